@@ -2,11 +2,13 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(fmt 8 REQUIRED)
 
 find_package(Threads REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 
 # What the probe may use: it must never see the simulation that it checks.
 headroom_library(headroom_plan base platform catalog model plan sharding)
 headroom_embed_resources(headroom_plan)
-target_link_libraries(headroom_plan PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(headroom_plan PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
+    PRIVATE ICU::uc)
 
 headroom_library(headroom_probe_base probe)
 target_link_libraries(headroom_probe_base PUBLIC headroom_plan)

@@ -1,129 +1,103 @@
 #include "core/base/unicode.h"
 
 #include "core/base/error.h"
+#include "core/base/words.h"
 
 #include <fmt/core.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
-#include <optional>
 
 namespace headroom {
 namespace {
 
-using namespace std::string_view_literals;
-
 struct Encoding {
-    std::size_t unitSize = 1;
-    bool bigEndian = false;
+    const char* name;
+    std::int32_t markLength;
 };
 
-constexpr char32_t byteOrderMark = 0xFEFF;
-
-bool isScalar(char32_t code) {
-    return code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
+Encoding encodingOf(std::string_view bytes) {
+    UErrorCode status = U_ZERO_ERROR;
+    std::int32_t length = 0;
+    const char* name = ucnv_detectUnicodeSignature(bytes.data(), std::ssize(bytes), &length, &status);
+    return {name != nullptr ? name : "UTF-8", length};
 }
 
 bool isContinuation(char byte) {
-    return (byte & 0xC0) == 0x80;
+    return U8_IS_TRAIL(byte);
 }
 
-/// Without a mark, the zero bytes around a first ASCII character give the encoding away.
-Encoding detectEncoding(std::string_view bytes) {
-    if (bytes.size() >= 4 && bytes.starts_with("\0\0"sv))
-        return {4, true};
-    if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv)
-        return {4, false};
-    if (bytes.starts_with("\xFE\xFF") || (bytes.size() >= 2 && bytes[0] == 0))
-        return {2, true};
-    if (bytes.starts_with("\xFF\xFE") || (bytes.size() >= 2 && bytes[1] == 0))
-        return {2, false};
-    return {};
-}
-
-/// Leaves `rest` alone if it does not start with a well-formed character.
-std::optional<char32_t> takeUtf8(std::string_view& rest) {
-    const auto lead = static_cast<unsigned char>(rest[0]);
-    const std::size_t length = lead < 0x80 ? 1 : lead < 0xC0 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    if (length == 0 || length > rest.size() || lead >= 0xF8)
-        return {};
-    char32_t code = length == 1 ? lead : lead & (0x7F >> length);
-    for (std::size_t index = 1; index < length; ++index) {
-        if (!isContinuation(rest[index]))
-            return {};
-        code = code << 6 | (rest[index] & 0x3F);
-    }
-    constexpr char32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (code < smallest[length] || !isScalar(code))
-        return {};
-    rest.remove_prefix(length);
-    return code;
-}
-
-std::optional<char32_t> takeUnit(std::string_view& rest, Encoding encoding) {
-    if (rest.size() < encoding.unitSize)
-        return {};
-    char32_t unit = 0;
-    for (std::size_t index = 0; index < encoding.unitSize; ++index)
-        unit = unit << 8 | static_cast<unsigned char>(rest[encoding.bigEndian ? index : encoding.unitSize - 1 - index]);
-    rest.remove_prefix(encoding.unitSize);
-    return unit;
-}
-
-std::optional<char32_t> takeCharacter(std::string_view& rest, Encoding encoding) {
-    if (encoding.unitSize == 1)
-        return takeUtf8(rest);
-    const auto first = takeUnit(rest, encoding);
-    if (!first || isScalar(*first))
-        return first;
-    const auto second = takeUnit(rest, encoding);
-    if (encoding.unitSize != 2 || *first > 0xDBFF || !second || *second < 0xDC00 || *second > 0xDFFF)
-        return {};
-    return 0x10000 + ((*first - 0xD800) << 10) + (*second - 0xDC00);
-}
-
-void appendUtf8(std::string& text, char32_t code) {
-    const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr char32_t leads[] = {0, 0xC0, 0xE0, 0xF0};
-    text += static_cast<char>(leads[tail] | code >> 6 * tail);
-    for (int index = tail - 1; index >= 0; --index)
-        text += static_cast<char>(0x80 | (code >> 6 * index & 0x3F));
-}
-
-bool controlsTerminal(char32_t code) {
+bool controlsTerminal(UChar32 code) {
     return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
            (code >= 0x2066 && code <= 0x2069);
 }
 
 } // namespace
 
-std::string decodeText(std::string_view bytes) {
-    const Encoding encoding = detectEncoding(bytes);
+std::string toUtf8(std::string_view bytes) {
+    const Encoding encoding = encodingOf(bytes);
+    bytes.remove_prefix(encoding.markLength);
     std::string text;
-    text.reserve(bytes.size() / encoding.unitSize);
-    char32_t previous = 0;
-    while (!bytes.empty()) {
-        const char32_t code = takeCharacter(bytes, encoding).value_or(0);
-        if (code == 0)
-            throw InputError({}, fmt::format("line {} is not UTF-{} text; save the file as UTF-8",
-                                             std::count(text.begin(), text.end(), '\n') + 1, 8 * encoding.unitSize));
-        if (!(code == byteOrderMark && text.empty()) && !(code == '\n' && previous == '\r'))
-            appendUtf8(text, code == '\r' ? '\n' : code);
-        previous = code;
-    }
+    icu::UnicodeString(bytes.data(), static_cast<std::int32_t>(bytes.size()), encoding.name).toUTF8String(text);
     return text;
+}
+
+std::string decodeText(std::string_view bytes) {
+    std::string text = replacedAll(toUtf8(bytes), "\r\n", "\n");
+    std::replace(text.begin(), text.end(), '\r', '\n');
+    if (const auto zero = std::find(text.begin(), text.end(), '\0'); zero != text.end())
+        throw InputError({}, fmt::format("line {} holds a zero byte, so this is not text, or is UTF-16 without a byte "
+                                         "order mark; save the file as UTF-8",
+                                         std::count(text.begin(), zero, '\n') + 1));
+    return text;
+}
+
+std::vector<std::size_t> byteOffsetsOfText(std::string_view bytes) {
+    const Encoding encoding = encodingOf(bytes);
+    UErrorCode status = U_ZERO_ERROR;
+    const icu::LocalUConverterPointer converter(ucnv_open(encoding.name, &status));
+    std::u16string units(2 * bytes.size(), u'\0');
+    std::vector<std::int32_t> unitOffsets(units.size());
+    char16_t* end = units.data();
+    const char* source = bytes.data() + encoding.markLength;
+    ucnv_toUnicode(converter.getAlias(), &end, units.data() + units.size(), &source, bytes.data() + bytes.size(),
+                   unitOffsets.data(), 1, &status);
+    units.resize(end - units.data());
+
+    std::vector<std::size_t> offsets;
+    for (std::size_t index = 0; index < units.size(); ++index) {
+        const char16_t unit = units[index];
+        const bool endsCrLf = unit == u'\n' && index > 0 && units[index - 1] == u'\r';
+        const int utf8Length = U16_IS_SURROGATE(unit) ? 2 : U8_LENGTH(unit); // a pair of surrogates takes four
+        offsets.insert(offsets.end(), endsCrLf ? 0 : utf8Length, encoding.markLength + unitOffsets[index]);
+    }
+    offsets.push_back(bytes.size());
+    return offsets;
+}
+
+std::string encodedAs(std::string_view text, std::string_view original) {
+    const icu::UnicodeString units = icu::UnicodeString::fromUTF8(text);
+    const char* name = encodingOf(original).name;
+    std::string bytes(units.extract(0, units.length(), nullptr, 0, name), '\0');
+    units.extract(0, units.length(), bytes.data(), bytes.size(), name);
+    return bytes;
 }
 
 std::string printable(std::string_view text) {
     std::string safe;
-    while (!text.empty()) {
-        const auto code = takeUtf8(text);
-        if (!code) {
-            safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-            text.remove_prefix(1);
-        } else if (controlsTerminal(*code)) {
-            safe += fmt::format("\\u{:04x}", static_cast<unsigned>(*code));
+    for (std::size_t next = 0; next < text.size();) {
+        const std::size_t start = next;
+        UChar32 code = 0;
+        U8_NEXT(text, next, text.size(), code);
+        if (code < 0) {
+            safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[start]));
+            next = start + 1;
+        } else if (controlsTerminal(code)) {
+            safe += fmt::format("\\u{:04x}", code);
         } else {
-            appendUtf8(safe, *code);
+            safe += text.substr(start, next - start);
         }
     }
     return safe;

@@ -20,15 +20,14 @@ Json nestedUnder(KeyPath path, Json value) {
 
 class ConfigEditor {
 public:
-    ConfigEditor(std::string text, Syntax syntax) : text_(std::move(text)), syntax_(syntax) {}
+    ConfigEditor(EditedText& edited, Syntax syntax) : edited_(edited), text_(edited.text()), syntax_(syntax) {}
 
-    std::string edit(KeyPath path, const Json& value) && {
+    void edit(KeyPath path, const Json& value) {
         const ConfigNode root = parseAs(text_, syntax_);
         if (syntax_ == Syntax::Shell)
             editFlag(root, path.front(), value);
         else
             editMember(root, path, value, {});
-        return std::move(text_);
     }
 
 private:
@@ -60,12 +59,12 @@ private:
     }
 
     void eraseWithBlankLine(std::size_t begin, std::size_t end) {
-        text_.erase(begin, end - begin);
+        edited_.erase(begin, end - begin);
         const std::size_t start = lineStart(begin);
         const std::size_t stop = std::min(text_.find('\n', begin), text_.size());
         if (const std::string_view left = trimmed(std::string_view(text_).substr(start, stop - start));
             left.empty() || left == "\\")
-            text_.erase(start, stop + 1 - start);
+            edited_.erase(start, stop + 1 - start);
     }
 
     void editMember(const ConfigNode& map, KeyPath path, const Json& value, const std::string& table) {
@@ -100,14 +99,14 @@ private:
         const std::size_t end =
             member.end > begin && text_[member.end - 1] == '\n' ? member.end - 1 : std::max(begin, member.end);
         const bool isCapitalised = value.is_boolean() && syntax_ == Syntax::Yaml && isAmong(member.text, "True False");
-        text_.replace(begin, end - begin,
-                      (needsSpace ? " " : "") + (isCapitalised ? pythonLiteral(value) : literal(value)));
+        edited_.replace(begin, end - begin,
+                        (needsSpace ? " " : "") + (isCapitalised ? pythonLiteral(value) : literal(value)));
     }
 
     void remove(const ConfigNode& map, const ConfigNode& member) {
         if (map.isBlock) {
             for (std::size_t start = lineStart(lineEnd(member.end));; start = lineStart(start - 1)) {
-                text_.insert(std::min(start + indentAt(member.keyBegin).size(), lineEnd(start + 1)), "# ");
+                edited_.insert(std::min(start + indentAt(member.keyBegin).size(), lineEnd(start + 1)), "# ");
                 if (start <= member.keyBegin)
                     return;
             }
@@ -115,11 +114,11 @@ private:
         const std::size_t after = nextToken(member.end);
         const bool hasComma = after < text_.size() && text_[after] == ',';
         if (hasComma)
-            text_.erase(after, 1);
+            edited_.erase(after, 1);
         eraseWithBlankLine(member.keyBegin, member.end);
         if (!hasComma && &member != map.children.data())
             if (const std::size_t comma = nextToken((&member - 1)->end); text_[comma] == ',')
-                text_.erase(comma, 1);
+                edited_.erase(comma, 1);
     }
 
     void insert(const ConfigNode& map, KeyPath path, const Json& value, const std::string& table) {
@@ -133,15 +132,16 @@ private:
         if (syntax_ == Syntax::Yaml) {
             const std::size_t key = last != nullptr ? last->keyBegin : map.begin;
             const std::string block = yamlBlock(nestedUnder(path, value), key - lineStart(key));
-            return void(text_.insert(lineEnd(std::max(map.end, key + 1)), '\n' + block.substr(0, block.size() - 1)));
+            return edited_.insert(lineEnd(std::max(map.end, key + 1)), '\n' + block.substr(0, block.size() - 1));
         }
         const std::string line = path.back() + " = " + literal(value);
         if (path.size() == 1 && last != nullptr)
-            text_.insert(lineEnd(last->end), '\n' + line);
+            edited_.insert(lineEnd(last->end), '\n' + line);
         else if (path.size() == 1 && text_[map.begin] == '[')
-            text_.insert(lineEnd(map.begin + 1), '\n' + line);
+            edited_.insert(lineEnd(map.begin + 1), '\n' + line);
         else
-            text_ += "\n[" + table + joinedWith({path.begin(), path.end() - 1}, ".") + "]\n" + line + '\n';
+            edited_.insert(text_.size(),
+                           "\n[" + table + joinedWith({path.begin(), path.end() - 1}, ".") + "]\n" + line + '\n');
     }
 
     void insertInBrackets(const ConfigNode& map, const ConfigNode* last, KeyPath path, const Json& value) {
@@ -149,17 +149,17 @@ private:
                                        ? joinedWith({path.begin(), path.end()}, ".") + " = " + literal(value)
                                        : literal(path.front()) + ": " + literal(nestedUnder(path.subspan(1), value));
         if (last == nullptr)
-            return void(text_.insert(map.end - 1, member));
+            return edited_.insert(map.end - 1, member);
         const std::size_t after = nextToken(last->end);
         const bool hasComma = text_[after] == ',';
         const std::size_t end = lineEnd(hasComma ? after + 1 : last->end);
         const std::size_t comment = text_.rfind("/*", end);
         if (end >= map.end - 1 ||
             (comment != std::string::npos && comment >= last->end && text_.find("*/", comment) > end))
-            return void(text_.insert(last->end, ", " + member));
-        text_.insert(end, '\n' + indentAt(last->keyBegin) + member + (hasComma ? "," : ""));
+            return edited_.insert(last->end, ", " + member);
+        edited_.insert(end, '\n' + indentAt(last->keyBegin) + member + (hasComma ? "," : ""));
         if (!hasComma)
-            text_.insert(last->end, ",");
+            edited_.insert(last->end, ",");
     }
 
     /// A flag that comes from a variable is given again at the end, where it wins.
@@ -171,53 +171,31 @@ private:
         if (value.is_null() || (isBare && value == false))
             return isOwn ? removeFlag(flags, *flag) : void();
         if (isOwn && flag->begin > flag->keyBegin)
-            return void(text_.replace(flag->begin, flag->end - flag->begin, shellLiteral(value)));
+            return edited_.replace(flag->begin, flag->end - flag->begin, shellLiteral(value));
         const std::string written =
             "--" + (flag != nullptr ? flag->key : name) + (value == true ? "" : " " + shellLiteral(value));
         if (isOwn)
-            text_.replace(flag->begin, flag->end - flag->begin, written);
+            edited_.replace(flag->begin, flag->end - flag->begin, written);
         else if (flags.end > 0)
-            text_.insert(flags.end, (indentAt(flags.end).empty() ? " " : " \\\n" + indentAt(flags.end)) + written);
+            edited_.insert(flags.end, (indentAt(flags.end).empty() ? " " : " \\\n" + indentAt(flags.end)) + written);
     }
 
     void removeFlag(const ConfigNode& flags, const ConfigNode& flag) {
         if (flag.end != flags.end)
             return eraseWithBlankLine(flag.keyBegin, flag.end);
         const std::size_t previous = flag.keyBegin == 0 ? 0 : text_.find_last_not_of(" \t\n\\", flag.keyBegin - 1) + 1;
-        text_.erase(previous, flag.end - previous);
+        edited_.erase(previous, flag.end - previous);
     }
 
-    std::string text_;
+    EditedText& edited_;
+    const std::string& text_; ///< as edited so far
     Syntax syntax_;
 };
 
 } // namespace
 
-std::string withConfigValue(std::string text, Syntax syntax, const std::vector<std::string>& path, const Json& value) {
-    return ConfigEditor(std::move(text), syntax).edit(path, value);
-}
-
-std::string encodedLike(std::string_view text, std::string_view original) {
-    const std::string lines = mentions(original, "\r") ? replacedAll(text, "\n", "\r\n") : std::string(text);
-    const bool isLittle = original.starts_with("\xFF\xFE") || (original.size() > 1 && original[1] == '\0');
-    if (!isLittle && !original.starts_with("\xFE\xFF") && !original.starts_with('\0'))
-        return (original.starts_with("\xEF\xBB\xBF") ? "\xEF\xBB\xBF" : "") + lines;
-    std::string bytes;
-    const auto put = [&](unsigned unit) {
-        bytes += {static_cast<char>(isLittle ? unit : unit >> 8U), static_cast<char>(isLittle ? unit >> 8U : unit)};
-    };
-    put(0xFEFF);
-    for (std::size_t index = 0; index < lines.size();) {
-        const auto lead = static_cast<unsigned char>(lines[index++]);
-        const unsigned more = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : lead >= 0xC0 ? 1 : 0;
-        unsigned code = more == 0 ? lead : lead & (0x3FU >> more);
-        for (unsigned count = 0; count < more && index < lines.size(); ++count)
-            code = code << 6U | (static_cast<unsigned char>(lines[index++]) & 0x3FU);
-        if (code > 0xFFFF)
-            put(0xD800 + ((code - 0x10000) >> 10U));
-        put(code > 0xFFFF ? 0xDC00 + (code & 0x3FFU) : code);
-    }
-    return bytes;
+void setConfigValue(EditedText& text, Syntax syntax, const std::vector<std::string>& path, const Json& value) {
+    ConfigEditor(text, syntax).edit(path, value);
 }
 
 } // namespace headroom

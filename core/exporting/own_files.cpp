@@ -51,7 +51,7 @@ Writer writerFor(const Source& source, bool hasRecipe) {
 
 struct Reviser {
     const Source& source;
-    std::string text;
+    EditedText text;
     std::vector<std::string> path;
 
     /// Sets what differs between the file's plan and the user's, both in the tool's own keys.
@@ -68,11 +68,10 @@ struct Reviser {
             if (sameJson(isStale ? written->json() : before, after) ||
                 (written != nullptr && sameJson(written->json(), after)))
                 return;
-            text =
-                withConfigValue(std::move(text), source.syntax, path, after.is_object() ? withoutNulls(after) : after);
+            setConfigValue(text, source.syntax, path, after.is_object() ? withoutNulls(after) : after);
             if (source.kind == SourceKind::Axolotl && path.front() == "device_map") // these would overrule the map
                 for (const char* limit : {"max_memory", "gpu_memory_limit"})
-                    text = withConfigValue(std::move(text), source.syntax, {limit}, nullptr);
+                    setConfigValue(text, source.syntax, {limit}, nullptr);
             return;
         }
         Json names = before.is_object() ? before : Json::object();
@@ -120,17 +119,15 @@ Revision reviseOwnFiles(const PlanDocument& document) {
         if (writer == nullptr)
             continue;
         const OwnFile own{&source.root, hasTrainer};
-        Reviser reviser{source, source.text};
+        Reviser reviser{source, EditedText(source.text)};
         if (source.kind != SourceKind::DeepSpeed || wanted.isKind("deepspeed"))
             reviser.revise(writer(asWritten, own), writer(wanted, own), &source.root);
         std::string& bytes = request.contents[source.path];
-        // Against the file as it is, since reading it may have mended its typing.
-        const std::string before = reviser.text != source.text ? decodeText(bytes) : source.text;
-        if (reviser.text != source.text)
-            bytes = encodedLike(reviser.text, bytes);
+        const std::string before = decodeText(bytes);
+        bytes = reviser.text.splicedInto(bytes);
         revision.files.push_back({source.path,
                                   std::string(writer == megatronSettings ? "megatron" : nameOf(source.kind)), bytes,
-                                  unifiedDiff(before, reviser.text, source.path.filename().string())});
+                                  unifiedDiff(before, decodeText(bytes), source.path.filename().string())});
     }
     if (hasTrainer && !wanted.isKind("deepspeed"))
         std::erase_if(request.files, [&](const std::filesystem::path& file) {

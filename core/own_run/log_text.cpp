@@ -1,6 +1,5 @@
 #include "core/own_run/log_text.h"
 
-#include "core/base/error.h"
 #include "core/base/size_text.h"
 #include "core/base/unicode.h"
 
@@ -43,12 +42,7 @@ std::string withDecimalPoint(std::string_view number) {
 } // namespace
 
 std::string cleanLog(std::string_view bytes) {
-    std::string decoded;
-    try {
-        decoded = decodeText(bytes);
-    } catch (const InputError&) {
-        decoded = bytes;
-    }
+    const std::string decoded = toUtf8(bytes);
     std::string text;
     text.reserve(decoded.size());
     for (std::string_view rest = decoded; !rest.empty();) {

@@ -9,7 +9,7 @@
 
 namespace headroom::own_run {
 
-/// UTF-8 with LF line ends and plain spaces, less terminal colours. Stray bytes, which logs often have, are kept.
+/// UTF-8 with LF line ends and plain spaces, less terminal colours.
 std::string cleanLog(std::string_view bytes);
 
 std::vector<std::string_view> splitAt(std::string_view text, char separator);

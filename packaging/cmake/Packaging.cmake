@@ -7,7 +7,7 @@ function(install_notices component package)
     install(FILES LICENSE packaging/copyright packaging/THIRD-PARTY.md
         DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/${package}" COMPONENT ${component})
     # Debian's notices for the libraries whose code is compiled in.
-    foreach(library nlohmann-json3-dev libcli11-dev libfmt-dev libtomlplusplus-dev)
+    foreach(library nlohmann-json3-dev libcli11-dev libfmt-dev libicu-dev libtomlplusplus-dev)
         install(FILES "/usr/share/doc/${library}/copyright" RENAME "${library}.txt" OPTIONAL
             DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/${package}/third-party" COMPONENT ${component})
     endforeach()
@@ -110,5 +110,6 @@ set(CPACK_DEBIAN_PROBE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_CUDA_DESCRIPTION "The probe's CUDA back end.")
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "headroom (= ${PROJECT_VERSION}) | headroom-probe (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_DEV_DESCRIPTION "The core's headers and static libraries, for find_package(Headroom).")
-set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS "nlohmann-json3-dev, libfmt-dev, pkgconf, libyaml-dev, libtomlplusplus-dev")
+set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS
+    "nlohmann-json3-dev, libfmt-dev, libicu-dev, pkgconf, libyaml-dev, libtomlplusplus-dev")
 include(CPack)

@@ -189,9 +189,11 @@ private slots:
         QFETCH(QString, before);
         QFETCH(QString, value);
         QFETCH(QString, after);
-        QCOMPARE(QString::fromStdString(withConfigValue(before.toStdString(), static_cast<Syntax>(syntax), {"a", "b"},
-                                                        test::jsonOf(value.toStdString()))),
-                 after);
+        EditedText text(before.toStdString());
+        setConfigValue(text, static_cast<Syntax>(syntax), {"a", "b"}, test::jsonOf(value.toStdString()));
+        QCOMPARE(QString::fromStdString(text.text()), after);
+        QCOMPARE(QString::fromStdString(text.splicedInto(before.replace("\n", "\r\n").toStdString())),
+                 after.replace("\n", "\r\n"));
     }
 
     void ownFilesComeBackWithOnlyTheChanges_data() {
