@@ -33,15 +33,18 @@ ReportSubject reportSubjectOf(const Arguments& arguments) {
     for (const std::string& file : arguments.texts("--probe")) {
         const ProbeResult result = openProbeResult(file);
         const std::vector<NamedTrial>& reported = subject.comparison.plans;
-        if (std::none_of(reported.begin(), reported.end(),
-                         [&](const NamedTrial& plan) { return result.ran.mayStandFor(plan.trial.document); }))
+        const auto probed = std::find_if(reported.begin(), reported.end(), [&](const NamedTrial& plan) {
+            return result.ran.mayStandFor(plan.trial.document);
+        });
+        if (probed == reported.end())
             throw InputError({}, "is the probe of another plan, or of this one before it was changed", file);
-        subject.measurements.emplace_back(titleOf("Probe", file), probeText(compareProbe(result)));
+        subject.measurements.push_back({titleOf("Probe", file), probeText(compareProbe(result)),
+                                        static_cast<std::size_t>(probed - reported.begin())});
     }
     for (const std::string& file : arguments.texts("--snapshot"))
-        subject.measurements.emplace_back(
-            titleOf("Memory snapshot", file),
-            own_run::snapshotText(own_run::openSnapshot(file), &subject.comparison.plans.front().trial.prediction));
+        subject.measurements.push_back(
+            {titleOf("Memory snapshot", file),
+             own_run::snapshotText(own_run::openSnapshot(file), &subject.comparison.plans.front().trial.prediction)});
     return subject;
 }
 

@@ -7,15 +7,13 @@
 #include "ui/session/session.h"
 
 #include <QMainWindow>
-
-class QTabWidget;
+#include <QPointer>
 
 namespace headroom::ui {
 
-class NoticeBar;
-class SettingsPanel;
+class DocumentView;
 
-/// Settings on the left; the verdict and the pages of results on the right.
+/// The menus, and a view of the open document.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 public:
@@ -35,24 +33,23 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
-    void addPages();
-    void addPage(Page* page);
-    QWidget* makeBody();
     void makeMenus();
-    void finishMenus();
+    void closeView();
+    void openView();
     void showTitle();
     void offerReload();
-    void restoreLayout();
     void saveLayout() const;
 
     Session session_;
     PlanFiles files_;
     FileWatch watch_;
     std::optional<Recovery> recovery_;
-    NoticeBar* notice_ = nullptr;
     Menus menus_;
-    SettingsPanel* settings_ = nullptr;
-    QTabWidget* pages_ = nullptr;
+    QAction* endOfFileMenu_ = nullptr; ///< the pages' actions go before these two
+    QAction* endOfViewMenu_ = nullptr;
+    DocumentView* view_ = nullptr;
+    int currentPage_ = 0;
+    QList<QPointer<DocumentView>> retiredViews_;
 };
 
 } // namespace headroom::ui

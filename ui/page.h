@@ -9,15 +9,16 @@ namespace headroom::ui {
 
 class Session;
 
-/// The window's menus. Actions added to `file` land above Quit.
+/// Where pages put their actions for the window's menus. Those added to `file` land above Quit.
 struct Menus {
     QMenu* file = nullptr;
     QMenu* edit = nullptr;
     QMenu* view = nullptr;
-    QMenu* tools = nullptr; ///< hidden while empty
+    QMenu* tools = nullptr;
 };
 
-/// One tab of results. Its window title, which may change, is the tab's text.
+/// One tab of results, which lives as long as its document. Its window title, which may change, is the tab's text.
+/// Give each BackgroundJob a parent in the page, so that it is cancelled when the document closes.
 class Page : public QWidget {
     Q_OBJECT
 public:
@@ -26,8 +27,10 @@ public:
     /// Called once, when the page joins the window.
     virtual void addMenuActions(const Menus& /*menus*/) {}
 
-    /// Shows a file that was opened or dropped, if it is of this page's kind. Throws InputError if it is but is bad.
-    virtual bool openFile(const std::filesystem::path& /*file*/) { return false; }
+    /// Whether a file that was opened or dropped is of this page's kind.
+    [[nodiscard]] virtual bool canOpen(const std::filesystem::path& /*file*/) const { return false; }
+    /// Shows such a file. Throws InputError if it is damaged.
+    virtual void openFile(const std::filesystem::path& /*file*/) {}
 
 signals:
     /// Asks the window to bring this page to the front.

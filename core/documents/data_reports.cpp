@@ -109,9 +109,11 @@ std::string reportCsv(const ReportSubject& subject) {
         for (const PeakChange::Part& part : comparison.changes[index].gpu.parts)
             rows.add("change_from_baseline", "fullest GPU", nameOf(part.cause), part.bytes);
     }
-    rows.plan.clear();
-    for (const auto& [title, text] : subject.measurements)
+    for (const auto& [title, text, plan] : subject.measurements) {
+        rows.plan = comparison.plans.at(plan).name;
         rows.add("measurement", title, "text", text);
+    }
+    rows.plan.clear();
     for (const NamedTrial& plan : comparison.plans)
         rows.add("plan", "", "json", compactJson(portablePlan(plan.trial.document).json()));
     return std::move(rows.text);
@@ -132,8 +134,9 @@ Json reportJson(const ReportSubject& subject) {
     if (subject.comparison.plans.size() > 1)
         report["comparison"] = comparisonJson(subject.comparison);
     report["measurements"] = Json::array();
-    for (const auto& [title, text] : subject.measurements)
-        report["measurements"].push_back({{"title", title}, {"text", text}});
+    for (const auto& [title, text, plan] : subject.measurements)
+        report["measurements"].push_back(
+            {{"title", title}, {"text", text}, {"plan", subject.comparison.plans.at(plan).name}});
     return report;
 }
 

@@ -319,8 +319,10 @@ private:
         if (subject_.measurements.empty())
             add(Block::Paragraph,
                 "No probe or memory snapshot goes with this report, so every figure in it is simulated.");
-        for (const auto& [title, text] : subject_.measurements) {
+        for (const auto& [title, text, plan] : subject_.measurements) {
             add(Block::Subheading, title);
+            if (plans_.size() > 1)
+                add(Block::Paragraph, fmt::format("This goes with “{}” only.", shortened(plans_.at(plan).name, 200)));
             add(Block::Listing, shortened(text, 20'000));
         }
     }

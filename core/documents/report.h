@@ -8,10 +8,17 @@
 
 namespace headroom {
 
+/// A probe's result, a snapshot or a log, in words.
+struct ReportMeasurement {
+    std::string title;
+    std::string text;
+    std::size_t plan = 0; ///< which of the report's plans it was compared with
+};
+
 /// What a report is about: one plan, or several with the first as the baseline. Each prediction carries its advice.
 struct ReportSubject {
     PlanComparison comparison;
-    std::vector<std::pair<std::string, std::string>> measurements; ///< the title and text of each probe or snapshot
+    std::vector<ReportMeasurement> measurements;
 };
 
 enum class Tone : std::uint8_t { Plain, Good, Caution, Bad };

@@ -5,14 +5,11 @@
 #include "ui/exchange/export_dialog.h"
 #include "ui/exchange/import_dialog.h"
 
-#include <QApplication>
-#include <QClipboard>
 #include <QComboBox>
 #include <QLabel>
 #include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QPushButton>
-#include <QSignalSpy>
 #include <QTest>
 #include <nlohmann/json.hpp>
 
@@ -37,8 +34,6 @@ private slots:
         QCOMPARE(window.written("training.micro_batch"), "3");
         QCOMPARE(window.written("model.config.n_layer"), "2");
         QVERIFY(window.get<QPlainTextEdit>("importRemarks").toPlainText().contains("Not modelled: peft_use_dora"));
-        window.session().history().undo();
-        QVERIFY(window.session().document() == test::smallPlan());
     }
 
     void aModelThatIsNotFoundIsAskedFor() {
@@ -57,6 +52,7 @@ private slots:
     void aPastedLineIsImported() {
         test::WindowDriver window;
         window.get<ui::ExchangeActions>().showImport();
+        window.get<QLineEdit>("importModel").setText("opt-125m");
         window.get<QPlainTextEdit>("pasted").setPlainText(
             "torchrun --nproc_per_node 2 t.py --per_device_train_batch_size x");
         QTRY_VERIFY(
@@ -80,21 +76,6 @@ private slots:
         QVERIFY(QString::fromStdString(readTextFile(recipe)).contains("size: 1  # ours"));
         window.get<QComboBox>("exportTarget").setCurrentText("Megatron flags");
         QTRY_VERIFY(window.get<QPlainTextEdit>("exportLimits").toPlainText().contains("strategy.kind"));
-    }
-
-    void reportsCarryMeasurementsAndReopenWithoutAFile() {
-        test::WindowDriver window;
-        window.session().noteMeasurement("Probe", "Rank 0 matched");
-        auto& actions = window.get<ui::ExchangeActions>();
-        QSignalSpy finished(&actions, &ui::ExchangeActions::reportFinished);
-        actions.copyReport();
-        QVERIFY(finished.wait(30'000));
-        QVERIFY(QApplication::clipboard()->text().contains("Rank 0 matched"));
-        actions.saveReport(window.path("both.pdf"), {test::smallPlan().with("training.micro_batch", 7)});
-        QVERIFY(finished.wait(30'000));
-        QVERIFY(window.files().open({window.path("both.pdf")}));
-        QCOMPARE(window.written("training.micro_batch"), "7");
-        QVERIFY(window.session().file().empty());
     }
 };
 

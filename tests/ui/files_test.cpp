@@ -85,8 +85,6 @@ private slots:
                      window.writeFile("ds.json", R"({"zero_optimization": {"stage": 2}})")});
         QCOMPARE(window.written("model"), R"({"config":{"model_type":"gpt2","n_layer":2}})");
         QCOMPARE(window.written("strategy"), R"({"kind":"deepspeed","config":{"zero_optimization":{"stage":2}}})");
-        window.session().history().undo();
-        QVERIFY(window.session().document() == smallPlan());
     }
 
     void anUnusableFileChangesNothing_data() {

@@ -67,7 +67,7 @@ private slots:
 
     void readingIsCancelledAndABadFileExplained() {
         test::WindowDriver window;
-        QVERIFY(window.get<ui::OwnRunPage>().openFile(sampleSnapshot(window).toStdString()));
+        window.get<ui::OwnRunPage>().openFile(sampleSnapshot(window).toStdString());
         auto& button = window.get<QAbstractButton>("openSnapshot");
         QCOMPARE(button.text(), "Cancel");
         button.click();
@@ -107,9 +107,8 @@ private slots:
         while (log.size() < 600'000)
             log += "step done, loss 2.5, learning rate 0.001, nothing to see on this line at all\n";
         auto& page = window.get<ui::OwnRunPage>();
-        QVERIFY(!page.openFile(window.writeFile("quiet.out", log.substr(0, 500)).toStdString()));
-        QVERIFY(page.openFile(window.writeFile("job.out", error + ("\n" + log)).toStdString()));
-        window.settle();
+        QVERIFY(!page.canOpen(window.writeFile("quiet.out", log.substr(0, 500)).toStdString()));
+        window.drop({window.writeFile("job.out", error + ("\n" + log))});
         QCOMPARE(window.get<QPlainTextEdit>("pastedLog").toPlainText().trimmed(), error);
         QVERIFY(answerIn(window).contains("Another process"));
     }

@@ -7,7 +7,10 @@
 #include "ui/probe/probe_page.h"
 
 #include <QAbstractButton>
+#include <QApplication>
+#include <QClipboard>
 #include <QLabel>
+#include <QPointer>
 #include <QSpinBox>
 #include <QTabWidget>
 #include <QTreeView>
@@ -60,6 +63,47 @@ private slots:
         QVERIFY(!window.get<QLabel>("probeStale").isVisible());
         window.type("training.micro_batch", "1");
         QVERIFY(window.get<QLabel>("probeStale").isVisible());
+    }
+
+    void aRunningProbeEndsWithItsDocument() {
+        test::WindowDriver window;
+        showProbe(window);
+        const QPointer<ui::ProbePage> page = &window.get<ui::ProbePage>();
+        window.get<QSpinBox>("probeSteps").setValue(2000);
+        window.get<QAbstractButton>("runProbe").click();
+        QTRY_VERIFY_WITH_TIMEOUT(window.get<QLabel>("probeOutcome").text().contains("loss"), 60'000);
+        window.pickFromMenu("New");
+        // The page is deleted only after the probe's thread has ended its processes and returned.
+        QTRY_VERIFY_WITH_TIMEOUT(page.isNull(), 60'000);
+        QCOMPARE(window.get<QLabel>("probeOutcome").text(), "");
+        QCOMPARE(window.get<QAbstractButton>("runProbe").text(), "Run Probe");
+    }
+
+    void aResultIsReportedOnlyWithThePlanThatWasProbed() {
+        test::WindowDriver window;
+        const auto isReported = [&] {
+            window.pickFromMenu("Copy Report as Markdown");
+            return QApplication::clipboard()->text().contains("Match: the CPU probe");
+        };
+        showProbe(window);
+        window.get<QAbstractButton>("runProbe").click();
+        window.settle();
+        QVERIFY(isReported());
+        {
+            const test::FileAnswerer answerer(window.path("result.json"));
+            window.pickFromMenu("Save Probe Result…");
+        }
+        window.type("training.micro_batch", "1");
+        QVERIFY(!isReported());
+        window.press(Qt::Key_Z, Qt::ControlModifier);
+        QVERIFY(isReported());
+
+        window.load(test::tinyPlan(test::tinyLlama(), 2));
+        QVERIFY(!isReported());
+        window.load(test::smallPlan());
+        window.drop({window.path("result.json")});
+        QVERIFY(window.get<QLabel>("probeOutcome").text().startsWith("Match"));
+        QVERIFY(!isReported());
     }
 
     void aResultFileOpens() {

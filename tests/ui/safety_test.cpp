@@ -43,6 +43,44 @@ private slots:
         QVERIFY(folder.entryList({"*.json"}).isEmpty());
     }
 
+    void workRecoveredAfterItsFileChangedIsUntitled() {
+        WindowDriver crashing;
+        const QDir folder(crashing.path("recovery"));
+        QVERIFY(crashing.files().saveTo(crashing.path("plan.json")));
+        crashing.guardWorkIn(folder.path());
+        crashing.type("training.micro_batch", "7");
+        QTRY_COMPARE(folder.entryList({"*.json"}).size(), 1);
+        QVERIFY(QFile::copy(folder.filePath(folder.entryList({"*.json"}).first()), folder.filePath("left.json")));
+        crashing.writeFile("plan.json", formatJson(smallPlan().with("name", "Written after the crash").json()));
+
+        WindowDriver next;
+        next.guardWorkIn(folder.path());
+        QCOMPARE(next.written("training.micro_batch"), "7");
+        QVERIFY(next.isWindowModified() && next.session().file().empty());
+        QVERIFY(next.get<ui::NoticeBar>().isVisible());
+    }
+
+    void saveAsksBeforeReplacingAnotherProgramsChanges() {
+        WindowDriver window;
+        const auto savedBatch = [&] {
+            return *PlanDocument::open(ui::toPath(window.path("plan.json"))).find("training.micro_batch");
+        };
+        QVERIFY(window.files().saveTo(window.path("plan.json")));
+        window.type("training.micro_batch", "3");
+        window.writeFile("plan.json", formatJson(smallPlan().with("training.micro_batch", 9).json()));
+        {
+            const MessageAnswerer answerer(QMessageBox::Cancel);
+            window.pickFromMenu("Save");
+            QVERIFY(answerer.messages().value(0).contains("Another program changed"));
+            QCOMPARE(savedBatch(), Json(9));
+        }
+        const MessageAnswerer answerer(QMessageBox::Discard); // labelled "Replace Its Changes"
+        window.pickFromMenu("Save");
+        window.pickFromMenu("Save");
+        QCOMPARE(answerer.messages().size(), 1);
+        QCOMPARE(savedBatch(), Json(3));
+    }
+
     void aFileChangedElsewhereIsNoticed() {
         WindowDriver window;
         QVERIFY(window.files().saveTo(window.path("plan.json")));
@@ -81,12 +119,6 @@ private slots:
             window.get<ui::ExchangeActions>().saveReport(window.path(name));
         QVERIFY(window.close());
         QVERIFY(QFile::exists(window.path("first.md")) && QFile::exists(window.path("second.md")));
-    }
-
-    void aLoneDeepSpeedConfigSaysWhatItLeavesOut() {
-        WindowDriver window;
-        window.drop({window.writeFile("ds.json", R"({"zero_optimization": {"stage": 2}})")});
-        QVERIFY(window.get<ui::NoticeBar>().isVisible());
     }
 
     void theWindowFitsASmallScreen() {

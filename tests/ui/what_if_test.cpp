@@ -5,6 +5,7 @@
 #include "tests/support/suite.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/line_chart.h"
+#include "ui/files/example_gallery.h"
 #include "ui/verdict_banner.h"
 #include "ui/what_if/candidate_view.h"
 #include "ui/what_if/compare_page.h"
@@ -24,6 +25,8 @@
 #include <QPushButton>
 #include <QSemaphore>
 #include <QSlider>
+#include <QTreeWidget>
+#include <nlohmann/json.hpp>
 
 using namespace headroom;
 
@@ -63,9 +66,13 @@ private slots:
     void paddingIsReadAtAGlance() {
         WindowDriver window;
         emit window.get<ui::ComparePage>().raiseRequested();
-        window.load(example("llama2-lowlevelzero"));
-        click(window, "pinBaseline");
         window.load(example("llama2-gemini"));
+        click(window, "addExample");
+        auto& list = *window.get<ui::ExampleGallery>().findChild<QTreeWidget*>();
+        const auto name = example("llama2-lowlevelzero").find("name")->get<std::string>();
+        list.setCurrentItem(list.findItems(QString::fromStdString(name), Qt::MatchExactly).at(0));
+        window.get<ui::ExampleGallery>().accept();
+        window.settle();
         const auto& steps = window.get<ui::WaterfallChart>().steps();
         QVERIFY(steps.at(0).isMain && steps.at(0).cause == Category::Padding);
         const auto& rows = window.get<ui::PeakBars>().rows();

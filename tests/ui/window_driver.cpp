@@ -9,6 +9,10 @@
 #include <QApplication>
 #include <QComboBox>
 #include <QDropEvent>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QMenu>
+#include <QMenuBar>
 #include <QMimeData>
 #include <QSettings>
 #include <QTest>
@@ -100,6 +104,16 @@ void WindowDriver::drop(const QStringList& paths) {
     settle();
 }
 
+void WindowDriver::pickFromMenu(const QString& text) {
+    for (const QAction* title : menuBar()->actions())
+        for (QAction* action : title->menu()->actions())
+            if (action->text().remove('&') == text) {
+                action->trigger();
+                return settle();
+            }
+    qFatal("No menu has \"%s\"", qPrintable(text));
+}
+
 QString WindowDriver::written(const char* key) {
     const Json* value = session().document().find(key);
     return value != nullptr ? ui::toQt(compactJson(*value)) : QString();
@@ -115,6 +129,17 @@ MessageAnswerer::MessageAnswerer(QMessageBox::StandardButton button) {
         if (auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget())) {
             messages_ << box->text();
             (box->button(button) != nullptr ? box->button(button) : box->buttons().first())->click();
+        }
+    });
+    timer_.start(5);
+}
+
+FileAnswerer::FileAnswerer(const QString& path) {
+    QObject::connect(&timer_, &QTimer::timeout, [this, path] {
+        if (auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget())) {
+            suggestions_ << dialog->selectedFiles().value(0);
+            dialog->findChild<QLineEdit*>("fileNameEdit")->setText(path);
+            QMetaObject::invokeMethod(dialog, path.isEmpty() ? "reject" : "accept");
         }
     });
     timer_.start(5);

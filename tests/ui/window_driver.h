@@ -35,6 +35,8 @@ public:
     void choose(const QString& key, const QString& json);
     void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
     void drop(const QStringList& paths);
+    /// Picks the menu item with this text, written without its "&". Aborts if there is none.
+    void pickFromMenu(const QString& text);
 
     /// What the document holds at the key, as JSON text; empty if nothing.
     [[nodiscard]] QString written(const char* key);
@@ -54,6 +56,18 @@ public:
 private:
     QTimer timer_;
     QStringList messages_;
+};
+
+/// Gives this path to each file dialog that opens while it lives, or cancels them if it is empty.
+class FileAnswerer {
+public:
+    explicit FileAnswerer(const QString& path);
+    /// The file that each dialog suggested.
+    [[nodiscard]] const QStringList& suggestions() const { return suggestions_; }
+
+private:
+    QTimer timer_;
+    QStringList suggestions_;
 };
 
 } // namespace headroom::test

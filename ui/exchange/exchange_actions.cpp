@@ -18,18 +18,48 @@
 #include <QMenu>
 #include <QToolTip>
 
-namespace headroom::ui {
+#include <algorithm>
 
-ExchangeActions::ExchangeActions(Session& session, QWidget* window)
-    : QObject(window), session_(session), window_(window) {}
+namespace headroom::ui {
+namespace {
+
+using NamedDocuments = std::vector<std::pair<std::string, PlanDocument>>;
+
+NamedDocuments documentsOf(const std::vector<NamedTrial>& plans) {
+    NamedDocuments documents;
+    for (const auto& [name, trial] : plans)
+        documents.emplace_back(name, trial.document);
+    return documents;
+}
+
+/// Measurements are compared with the open plan here, so that none can be left over from before an edit.
+ReportSubject reportOn(const NamedDocuments& others, const PlanDocument& open,
+                       const std::map<std::string, Session::Measurement>& measurements) {
+    std::vector<NamedTrial> plans;
+    for (const auto& [name, document] : others)
+        plans.push_back(name.empty() ? named(advised(document)) : NamedTrial{name, advised(document)});
+    const Trial trial = advised(open);
+    plans.push_back({nameOfOpenPlan(trial, plans), trial});
+    ReportSubject subject{comparePlans(std::move(plans))};
+    for (const auto& [title, describe] : measurements)
+        if (std::string text = describe(trial); !text.empty())
+            subject.measurements.push_back({title, std::move(text), others.size()});
+    return subject;
+}
+
+} // namespace
+
+ExchangeActions::ExchangeActions(Session& session, QWidget* window, std::function<bool()> mayDiscard)
+    : QObject(window), session_(session), window_(window), mayDiscard_(std::move(mayDiscard)) {}
 
 void ExchangeActions::addActions(QMenu& menu) {
     menu.addAction(tr("&Import…"), this, [this] { showImport(); })->setShortcut(Qt::CTRL | Qt::Key_I);
     QAction* origins =
-        menu.addAction(tr("&Where the Values Came From"), this, [this] { showOrigins(session_.document(), window_); });
+        menu.addAction(tr("&Where the Values Came From"), this, [this] { showOrigins(session_, window_); });
     menu.addAction(tr("E&xport…"), this, &ExchangeActions::showExport)->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_E);
     menu.addSeparator();
-    menu.addAction(tr("Save Re&port…"), this, [this] { askForReport({}); })->setShortcut(Qt::CTRL | Qt::Key_P);
+    menu.addAction(tr("Save Re&port…"), this, [this] { askForReport(othersInView()); })
+        ->setShortcut(Qt::CTRL | Qt::Key_P);
     menu.addAction(tr("Save &Comparison Report…"), this, &ExchangeActions::askForComparison);
     menu.addAction(tr("Copy Report as &Markdown"), this, &ExchangeActions::copyReport)
         ->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_C);
@@ -38,11 +68,19 @@ void ExchangeActions::addActions(QMenu& menu) {
             [this, origins] { origins->setEnabled(session_.document().find("imported.values") != nullptr); });
 }
 
-void ExchangeActions::showImport(std::vector<std::filesystem::path> files) {
-    auto* dialog = new ImportDialog(session_.document(), std::move(files), window_);
-    connect(dialog, &ImportDialog::imported, this,
-            [this](const PlanDocument& document) { session_.edit(document, tr("Import")); });
+ImportDialog* ExchangeActions::showImport(std::vector<std::filesystem::path> files) {
+    const auto receive = [this](const PlanDocument& document, ImportDialog::Destination destination) {
+        if (destination == ImportDialog::Destination::OpenPlan)
+            session_.edit(document, tr("Import"));
+        else if (mayDiscard_())
+            session_.resetUnsaved(document);
+        else
+            return false;
+        return true;
+    };
+    auto* dialog = new ImportDialog(session_.document(), std::move(files), receive, window_);
     dialog->open();
+    return dialog;
 }
 
 bool ExchangeActions::isReady() {
@@ -54,7 +92,7 @@ void ExchangeActions::showExport() {
         (new ExportDialog(session_.document(), window_))->open();
 }
 
-void ExchangeActions::askForReport(const std::vector<PlanDocument>& others) {
+void ExchangeActions::askForReport(const Others& others) {
     if (!isReady())
         return;
     const QString path = askForSaveFile(
@@ -66,24 +104,40 @@ void ExchangeActions::askForReport(const std::vector<PlanDocument>& others) {
 
 void ExchangeActions::askForComparison() {
     if (session_.baseline())
-        return askForReport({session_.baseline()->document});
-    std::vector<PlanDocument> others;
+        return askForReport(documentsOf(session_.comparedPlans()));
+    Others others;
     const QStringList paths =
         QFileDialog::getOpenFileNames(window_, tr("Plans to Compare With"), lastFolder(), tr("Plans (*.json)"));
     const auto open = [&] {
         for (const QString& path : paths)
-            others.push_back(PlanDocument::open(toPath(path)));
+            others.emplace_back(std::string(), PlanDocument::open(toPath(path)));
     };
     if (!paths.isEmpty() && reportingErrors(window_, tr("No report was made."), open))
         askForReport(others);
 }
 
-void ExchangeActions::saveReport(const QString& path, const std::vector<PlanDocument>& others) {
+ExchangeActions::Others ExchangeActions::othersInView() const {
+    return session_.showsComparison() ? documentsOf(session_.comparedPlans()) : Others();
+}
+
+void ExchangeActions::saveReport(const QString& path) {
+    saveReport(path, othersInView());
+}
+
+void ExchangeActions::saveReport(const QString& path, const Others& others) {
+    const auto isTarget = [&](const std::filesystem::path& file) {
+        std::error_code missing;
+        return std::filesystem::equivalent(file, toPath(path), missing);
+    };
+    if (isTarget(session_.file()) ||
+        std::any_of(others.begin(), others.end(), [&](const auto& other) { return isTarget(other.second.file()); }))
+        return showFault(window_, tr("No report was made."),
+                         tr("%1 holds a plan that the report is about. Choose another name.").arg(path));
     makeReport(others, path, [path](const std::string& content) { writeFileAtomically(toPath(path), content); });
 }
 
 void ExchangeActions::copyReport() {
-    makeReport({}, "report.md", [this](const std::string& content) {
+    makeReport(othersInView(), "report.md", [this](const std::string& content) {
         QApplication::clipboard()->setText(toQt(content));
         QToolTip::showText(window_->mapToGlobal(window_->rect().center()), tr("The report is on the clipboard."),
                            window_, {}, 2000);
@@ -97,9 +151,8 @@ void ExchangeActions::finishReports() {
         loop.exec(QEventLoop::ExcludeUserInputEvents);
 }
 
-void ExchangeActions::makeReport(std::vector<PlanDocument> plans, const QString& path,
+void ExchangeActions::makeReport(const Others& others, const QString& path,
                                  const std::function<void(const std::string&)>& deliver) {
-    plans.push_back(session_.document());
     // A job for each, since a later report does not make an earlier one unwanted.
     auto* job = new BackgroundJob(this);
     ++reportsUnderWay_;
@@ -111,18 +164,12 @@ void ExchangeActions::makeReport(std::vector<PlanDocument> plans, const QString&
             window_->unsetCursor();
         emit reportFinished();
     };
-    job->start(
-        [plans, measurements = session_.measurements()](const JobContext&) {
-            std::vector<NamedTrial> trials;
-            trials.reserve(plans.size());
-            for (const PlanDocument& plan : plans)
-                trials.push_back(named(advised(plan)));
-            return ReportSubject{comparePlans(std::move(trials)), {measurements.begin(), measurements.end()}};
-        },
-        [=](const ReportSubject& subject) {
-            finish([&] { deliver(renderReport(subject, reportFormatOf(toPath(path)))); });
-        },
-        [=](const InputError& error) { finish([&] { throw InputError(error); }); });
+    job->start([others, open = session_.document(), measurements = session_.measurements()](
+                   const JobContext&) { return reportOn(others, open, measurements); },
+               [=](const ReportSubject& subject) {
+                   finish([&] { deliver(renderReport(subject, reportFormatOf(toPath(path)))); });
+               },
+               [=](const InputError& error) { finish([&] { throw InputError(error); }); });
 }
 
 } // namespace headroom::ui

@@ -11,39 +11,47 @@ class QMenu;
 
 namespace headroom::ui {
 
+class ImportDialog;
 class Session;
 
 /// The File menu's import, export and reports. Faults are shown to the user.
 class ExchangeActions : public QObject {
     Q_OBJECT
 public:
-    ExchangeActions(Session& session, QWidget* window);
+    /// `mayDiscard` asks about unsaved work before an import replaces it.
+    ExchangeActions(Session& session, QWidget* window, std::function<bool()> mayDiscard);
 
     void addActions(QMenu& menu);
 
-    void showImport(std::vector<std::filesystem::path> files = {});
+    ImportDialog* showImport(std::vector<std::filesystem::path> files = {});
     void showExport();
 
-    /// These work in the background, and end with reportFinished(). The open plan comes after the `others`.
-    void saveReport(const QString& path, const std::vector<PlanDocument>& others = {});
+    /// These work in the background, and end with reportFinished(). They are about the comparison while it is in view,
+    /// and otherwise about the open plan.
+    void saveReport(const QString& path);
     void copyReport();
-    /// Returns when none is under way.
+    /// Waits until every report is written.
     void finishReports();
 
 signals:
     void reportFinished();
 
 private:
+    /// The plans that come before the open one in a report, each with its name if the window has given it one.
+    using Others = std::vector<std::pair<std::string, PlanDocument>>;
+
     /// Says why, if the plan is not valid.
     bool isReady();
-    void askForReport(const std::vector<PlanDocument>& others);
+    void askForReport(const Others& others);
     void askForComparison();
+    [[nodiscard]] Others othersInView() const;
+    void saveReport(const QString& path, const Others& others);
     /// `path` gives the format, and `deliver` takes the content.
-    void makeReport(std::vector<PlanDocument> plans, const QString& path,
-                    const std::function<void(const std::string&)>& deliver);
+    void makeReport(const Others& others, const QString& path, const std::function<void(const std::string&)>& deliver);
 
     Session& session_;
     QWidget* window_;
+    std::function<bool()> mayDiscard_;
     int reportsUnderWay_ = 0;
 };
 

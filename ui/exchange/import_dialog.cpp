@@ -3,9 +3,11 @@
 #include "core/catalog/catalog.h"
 #include "ui/exchange/http_get.h"
 #include "ui/exchange/origins_view.h"
+#include "ui/files/file_intake.h"
 #include "ui/widgets/messages.h"
 #include "ui/widgets/text.h"
 
+#include <QCheckBox>
 #include <QCompleter>
 #include <QDialogButtonBox>
 #include <QFileDialog>
@@ -62,9 +64,12 @@ QHBoxLayout* inOneRow(std::initializer_list<QWidget*> widgets) {
 
 } // namespace
 
-ImportDialog::ImportDialog(PlanDocument base, std::vector<std::filesystem::path> files, QWidget* parent)
-    : QDialog(parent), base_(std::move(base)), files_(std::move(files)), downloads_(std::make_shared<Downloads>()),
-      fileNames_(new QLineEdit), pasted_(new QPlainTextEdit), model_(new QLineEdit), gpus_(new QLineEdit),
+ImportDialog::ImportDialog(PlanDocument open, std::vector<std::filesystem::path> files, Receiver receiver,
+                           QWidget* parent)
+    : QDialog(parent), open_(std::move(open)), receiver_(std::move(receiver)), files_(std::move(files)),
+      downloads_(std::make_shared<Downloads>()), fileNames_(new QLineEdit), pasted_(new QPlainTextEdit),
+      model_(new QLineEdit), gpus_(new QLineEdit),
+      applies_(new QCheckBox(tr("Apply to the &open plan, instead of starting a new one"))),
       download_(new QPushButton(tr("&Download Config"))), status_(plainLabel()), origins_(new OriginsView) {
     setWindowTitle(tr("Import"));
     setAttribute(Qt::WA_DeleteOnClose);
@@ -92,15 +97,17 @@ ImportDialog::ImportDialog(PlanDocument base, std::vector<std::filesystem::path>
     connect(pasted_, &QPlainTextEdit::textChanged, this, attemptSoon);
     connect(model_, &QLineEdit::textChanged, this, attemptSoon);
     connect(gpus_, &QLineEdit::textChanged, this, attemptSoon);
+    connect(applies_, &QCheckBox::toggled, this, [this] { attempt(false); });
     connect(download_, &QPushButton::clicked, this, [this] { attempt(true); });
     connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
-    connect(this, &QDialog::accepted, this, [this] {
-        if (document_)
-            emit imported(*document_);
-    });
     (files_.empty() ? static_cast<QWidget*>(pasted_) : model_)->setFocus();
     attempt(false);
+}
+
+void ImportDialog::accept() {
+    if (document_ && receiver_(*document_, applies_->isChecked() ? Destination::OpenPlan : Destination::NewPlan))
+        QDialog::accept();
 }
 
 QLayout* ImportDialog::makeForm() {
@@ -130,6 +137,9 @@ QLayout* ImportDialog::makeForm() {
         plainTip(tr("Fetches the model's config.json from the Hugging Face hub, and never its weights.")));
     gpus_->setObjectName("importGpus");
     gpus_->setPlaceholderText(tr("As in the open plan; or, for example, 8xa100-80gb"));
+    applies_->setObjectName("applyToOpenPlan");
+    applies_->setToolTip(plainTip(tr("The open plan then supplies what the files leave out, and Save writes to its "
+                                     "file. A new plan keeps only its GPUs, nodes and host.")));
     QStringList models;
     for (const ModelPreset& preset : modelPresets())
         models << toQt(preset.name);
@@ -140,6 +150,7 @@ QLayout* ImportDialog::makeForm() {
     form->addRow(tr("&Paste"), pasted_);
     form->addRow(tr("Model"), inOneRow({model_, download_}));
     form->addRow(tr("&GPUs"), gpus_);
+    form->addRow(QString(), applies_);
     return form;
 }
 
@@ -161,7 +172,7 @@ void ImportDialog::attempt(bool mayDownload) {
                                 .pasted = pasted_->toPlainText().toStdString(),
                                 .model = model_->text().trimmed().toStdString(),
                                 .gpus = gpus_->text().trimmed().toStdString(),
-                                .base = base_,
+                                .base = applies_->isChecked() ? open_ : hardwareOf(open_),
                                 .folder = files_.empty() ? toPath(lastFolder()) : files_.front().parent_path()};
     if (files_.empty() && pasted_->toPlainText().trimmed().isEmpty() && request.model.empty()) {
         showAttempt({});
@@ -203,7 +214,7 @@ void ImportDialog::showAttempt(const Attempt& result) {
                                      : tr("Check what was assumed, then import."),
                    result.needs.gpus);
     else if (name.isEmpty())
-        showStatus(tr("Which model? The files do not say."), true);
+        showStatus(tr("Which model? The files do not say. Name one, or apply them to the open plan."), true);
     else if (isHubName(result.needs.modelName))
         showStatus(tr("The config of %1 is not on this machine. Download it, or name a preset or a folder.").arg(name),
                    true);

@@ -6,6 +6,7 @@
 #include <QDialog>
 #include <QTimer>
 
+class QCheckBox;
 class QLabel;
 class QLineEdit;
 class QPlainTextEdit;
@@ -18,11 +19,15 @@ class OriginsView;
 class ImportDialog : public QDialog {
     Q_OBJECT
 public:
-    /// `base` fills in what nothing else says.
-    ImportDialog(PlanDocument base, std::vector<std::filesystem::path> files, QWidget* parent);
+    enum class Destination : std::uint8_t { NewPlan, OpenPlan };
+    /// Takes the result. If it returns false, the dialog stays open with all that was typed.
+    using Receiver = std::function<bool(const PlanDocument&, Destination)>;
 
-signals:
-    void imported(const headroom::PlanDocument& document);
+    /// A new plan keeps only the hardware of `open`. If the user applies the import to `open`, it fills in all else
+    /// too.
+    ImportDialog(PlanDocument open, std::vector<std::filesystem::path> files, Receiver receiver, QWidget* parent);
+
+    void accept() override;
 
 private:
     struct Attempt {
@@ -36,7 +41,8 @@ private:
     void showAttempt(const Attempt& result);
     void showStatus(const QString& text, bool isBad);
 
-    PlanDocument base_;
+    PlanDocument open_;
+    Receiver receiver_;
     std::vector<std::filesystem::path> files_;
     std::optional<PlanDocument> document_;
     /// The hub's answers by address, so that typing on does not ask again.
@@ -47,6 +53,7 @@ private:
     QPlainTextEdit* pasted_;
     QLineEdit* model_;
     QLineEdit* gpus_;
+    QCheckBox* applies_;
     QPushButton* download_;
     QPushButton* import_ = nullptr;
     QLabel* status_;

@@ -1,6 +1,7 @@
 #include "ui/exchange/origins_view.h"
 
 #include "core/importing/origins.h"
+#include "ui/session/session.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/figure_table.h"
 #include "ui/widgets/text.h"
@@ -65,16 +66,17 @@ void OriginsView::showPlan(const PlanDocument& document) {
     remarks_->moveCursor(QTextCursor::Start);
 }
 
-void showOrigins(const PlanDocument& document, QWidget* parent) {
+void showOrigins(const Session& session, QWidget* parent) {
     delete parent->findChild<QDialog*>("originsDialog");
     auto* dialog = new QDialog(parent);
     dialog->setObjectName("originsDialog");
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setWindowTitle(OriginsView::tr("Where the Values Came From"));
     auto* view = new OriginsView;
-    view->showPlan(document);
+    view->showPlan(session.document());
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Close);
     QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+    QObject::connect(&session, &Session::documentClosing, dialog, &QDialog::reject);
     auto* layout = new QVBoxLayout(dialog);
     layout->addWidget(view);
     layout->addWidget(buttons);

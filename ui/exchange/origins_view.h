@@ -11,6 +11,8 @@ class PlanDocument;
 
 namespace headroom::ui {
 
+class Session;
+
 /// Where each value of an imported plan came from, above what was assumed, adjusted and not modelled.
 class OriginsView : public QSplitter {
     Q_OBJECT
@@ -24,7 +26,7 @@ private:
     QPlainTextEdit* remarks_;
 };
 
-/// In a window of its own, which leaves the main one free.
-void showOrigins(const PlanDocument& document, QWidget* parent);
+/// Shows the open plan's origins in a separate window, which closes with the document.
+void showOrigins(const Session& session, QWidget* parent);
 
 } // namespace headroom::ui

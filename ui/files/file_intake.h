@@ -2,25 +2,27 @@
 
 #include "core/plan/plan_document.h"
 
-#include <QString>
-
 #include <filesystem>
-#include <optional>
 #include <vector>
 
 namespace headroom::ui {
 
-/// What opening or dropping some files comes to.
+/// The new document that some opened or dropped files make.
 struct Intake {
-    std::optional<PlanDocument> opened; ///< a plan or a report among them, which replaces the current plan
-    PlanDocument edited;                ///< that plan, or the current one, with the other files applied
-    QString description;                ///< of the edit, for Undo
-    bool describesTraining = false;     ///< more was taken in than a model and a DeepSpeed config
-    bool hasDeepSpeedConfig = false;
+    PlanDocument document;
+    bool isImport = false; ///< made from configs, so no file holds it yet
 };
 
-/// A plan opens, and anything that importPlan reads is applied to it.
-/// Throws MissingInput if the files name a model that is not found, and InputError if one cannot be used.
-Intake takeIn(const std::vector<std::filesystem::path>& files, const PlanDocument& current);
+/// A plan or a report opens as it is. Other files are imported: onto the plan among them if there is one, and
+/// otherwise onto the hardware of `open`.
+/// Throws MissingInput if the files leave the model or the GPUs unknown, and InputError if one cannot be used.
+Intake takeIn(const std::vector<std::filesystem::path>& files, const PlanDocument& open);
+
+/// All that a new import keeps of the open plan: its GPUs, nodes and host. Empty if those are not valid.
+PlanDocument hardwareOf(const PlanDocument& document);
+
+/// Changes the model and nothing else, so the rest of the plan may be invalid.
+/// Throws InputError unless the file is a model's config.
+PlanDocument withModelFrom(const std::filesystem::path& file, const PlanDocument& document);
 
 } // namespace headroom::ui

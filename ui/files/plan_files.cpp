@@ -3,6 +3,7 @@
 #include "core/base/resources.h"
 #include "core/importing/import.h"
 #include "ui/exchange/exchange_actions.h"
+#include "ui/exchange/import_dialog.h"
 #include "ui/exchange/origins_view.h"
 #include "ui/files/example_gallery.h"
 #include "ui/files/file_intake.h"
@@ -17,8 +18,6 @@
 #include <QMessageBox>
 #include <QSettings>
 
-#include <algorithm>
-
 namespace headroom::ui {
 namespace {
 
@@ -31,20 +30,32 @@ constexpr std::string_view newPlanText = R"({
 })";
 
 /// Gives Save, Discard or Cancel.
-int askToSave(QWidget* parent, const QString& question, const QString& saveText) {
+int askToSave(QWidget* parent, const QString& question, const QString& saveText, const QString& discardText = {}) {
     QMessageBox box(QMessageBox::Question, {}, {}, QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel,
                     parent);
     box.setTextFormat(Qt::PlainText);
     box.setText(question);
     box.button(QMessageBox::Save)->setText(saveText);
+    if (!discardText.isEmpty())
+        box.button(QMessageBox::Discard)->setText(discardText);
     box.setDefaultButton(QMessageBox::Save);
     return box.exec();
+}
+
+/// "plan.json", or "plan-2.json" if that is taken, so that accepting the suggestion replaces no earlier plan.
+QString unusedPlanPath() {
+    const QDir folder(lastFolder());
+    QString name = "plan.json";
+    for (int number = 2; folder.exists(name); ++number)
+        name = QString("plan-%1.json").arg(number);
+    return folder.filePath(name);
 }
 
 } // namespace
 
 PlanFiles::PlanFiles(Session& session, QWidget* window)
-    : session_(session), window_(window), exchange_(new ExchangeActions(session, window)) {}
+    : session_(session), window_(window),
+      exchange_(new ExchangeActions(session, window, [this] { return mayDiscard(); })) {}
 
 void PlanFiles::addActions(QMenu& menu) {
     menu.addAction(tr("&New"), this, &PlanFiles::startNew)->setShortcut(QKeySequence::New);
@@ -93,70 +104,100 @@ bool PlanFiles::openExample(std::string_view path) {
 
 bool PlanFiles::open(const QStringList& paths) {
     std::vector<std::filesystem::path> files;
-    for (const QString& path : paths)
-        files.push_back(toPath(QFileInfo(path).absoluteFilePath()));
-    const auto isViewed = [&](const std::filesystem::path& file) {
-        return std::any_of(viewers_.begin(), viewers_.end(), [&](const Viewer& view) { return view(file); });
+    std::vector<std::filesystem::path> beside;
+    const auto sort = [&] {
+        for (const QString& path : paths) {
+            const std::filesystem::path file = toPath(QFileInfo(path).absoluteFilePath());
+            (viewer_.canShow(file) ? beside : files).push_back(file);
+        }
     };
-    if (!reportingErrors(window_, tr("The file was not opened."), [&] { std::erase_if(files, isViewed); }))
-        return false;
-    std::optional<Intake> intake;
+    // The document comes first, since opening it closes all that was shown beside the one before.
+    return reportingErrors(window_, tr("Nothing was opened."), sort) &&
+           (files.empty() || openDocument(files, beside)) && showBesidePlan(beside);
+}
+
+bool PlanFiles::openDocument(const std::vector<std::filesystem::path>& files,
+                             const std::vector<std::filesystem::path>& beside) {
     const auto read = [&] {
-        intake.reset();
-        const auto take = [&] {
+        std::optional<Intake> intake;
+        reportingErrors(window_, tr("Nothing was opened."), [&] {
             try {
                 intake = takeIn(files, session_.document());
             } catch (const MissingInput&) {
-                exchange_->showImport(files);
+                connect(exchange_->showImport(files), &QDialog::accepted, this,
+                        [this, beside] { showBesidePlan(beside); });
             }
-        };
-        return reportingErrors(window_, tr("Nothing was opened."), take) && intake.has_value();
+        });
+        return intake;
     };
-    if (!read())
+    std::optional<Intake> intake = read();
+    // Read again after the prompt, which may have saved over one of these files.
+    if (intake && session_.isModified())
+        intake = mayDiscard() ? read() : std::nullopt;
+    if (!intake)
         return false;
-    if (intake->opened) {
-        // Read again: the prompt may have just saved over the very file.
-        if (session_.isModified() && (!mayDiscard() || !read() || !intake->opened))
-            return false;
-        session_.reset(*intake->opened);
-        if (!session_.file().empty())
-            remember(pathText(session_.file()));
+    if (intake->isImport) {
+        session_.resetUnsaved(intake->document);
+        showOrigins(session_, window_);
+        return true;
     }
-    session_.edit(intake->edited, intake->description);
-    if (intake->describesTraining)
-        showOrigins(intake->edited, window_);
-    else if (intake->hasDeepSpeedConfig && !intake->opened)
-        emit appliedToOpenPlan();
+    session_.reset(intake->document);
+    if (!session_.file().empty())
+        remember(pathText(session_.file()));
     return true;
 }
 
-bool PlanFiles::browseFor(const QString& title, const QString& filter) {
-    const QStringList paths =
-        QFileDialog::getOpenFileNames(window_, title, lastFolder(), filter + tr(";;All files (*)"));
+bool PlanFiles::showBesidePlan(const std::vector<std::filesystem::path>& files) {
+    return reportingErrors(window_, tr("The file was not opened."), [&] {
+        for (const std::filesystem::path& file : files)
+            viewer_.show(file);
+    });
+}
+
+bool PlanFiles::browse() {
+    const QStringList paths = QFileDialog::getOpenFileNames(
+        window_, tr("Open"), lastFolder(),
+        tr("Plans, configs, reports, snapshots and logs "
+           "(*.json *.yaml *.yml *.toml *.sh *.py *.html *.pdf *.md *.csv *.pickle *.log *.txt);;All files (*)"));
     if (paths.isEmpty())
         return false;
     rememberFolderOf(paths.first());
     return open(paths);
 }
 
-bool PlanFiles::browse() {
-    return browseFor(tr("Open"),
-                     tr("Plans, configs, reports, snapshots and logs "
-                        "(*.json *.yaml *.yml *.toml *.sh *.py *.html *.pdf *.md *.csv *.pickle *.log *.txt)"));
+bool PlanFiles::browseForModel() {
+    const QString path = QFileDialog::getOpenFileName(window_, tr("Use a Model's config.json"), lastFolder(),
+                                                      tr("Hugging Face configs (*.json);;All files (*)"));
+    if (path.isEmpty())
+        return false;
+    rememberFolderOf(path);
+    return useModel(path);
 }
 
-bool PlanFiles::browseForModel() {
-    return browseFor(tr("Use a Model's config.json"), tr("Hugging Face configs (*.json)"));
+bool PlanFiles::useModel(const QString& path) {
+    return reportingErrors(window_, tr("The model was not changed."), [&] {
+        session_.edit(withModelFrom(toPath(path), session_.document()), tr("Use Model Config"));
+    });
 }
 
 bool PlanFiles::save() {
-    return session_.file().empty() ? saveAs() : saveTo(pathText(session_.file()));
+    if (session_.file().empty())
+        return saveAs();
+    if (session_.fileChangedElsewhere()) {
+        const int answer =
+            askToSave(window_, tr("Another program changed “%1”. Save your plan in another file?").arg(title()),
+                      tr("Save As…"), tr("Replace Its Changes"));
+        if (answer != QMessageBox::Discard)
+            return answer == QMessageBox::Save && saveAs();
+    }
+    return saveTo(pathText(session_.file()));
 }
 
 bool PlanFiles::saveAs() {
-    const QString suggestion =
-        session_.file().empty() ? QDir(lastFolder()).filePath("plan.json") : pathText(session_.file());
-    const QString path = askForSaveFile(window_, tr("Save Plan"), suggestion, {tr("Plans (*.json)")});
+    const bool suggestsOwnFile = !session_.file().empty() && !session_.fileChangedElsewhere();
+    const QString path =
+        askForSaveFile(window_, tr("Save Plan"), suggestsOwnFile ? pathText(session_.file()) : unusedPlanPath(),
+                       {tr("Plans (*.json)")});
     return !path.isEmpty() && saveTo(path);
 }
 
@@ -169,14 +210,14 @@ bool PlanFiles::saveTo(const QString& path) {
 
 bool PlanFiles::reload() {
     const std::filesystem::path file = session_.file();
-    // A plain Save would write over the very changes that are to be loaded.
+    // Offer only Save As: Save would overwrite the changes that are about to be loaded.
     if (session_.isModified()) {
         const int answer =
             askToSave(window_, tr("Keep your own changes to “%1” in another file?").arg(title()), tr("Save As…"));
         if (answer != QMessageBox::Discard && (answer != QMessageBox::Save || !saveAs()))
             return false;
     }
-    return reportingErrors(window_, tr("Nothing was opened."), [&] { session_.reset(PlanDocument::open(file)); });
+    return reportingErrors(window_, tr("Nothing was opened."), [&] { session_.reload(PlanDocument::open(file)); });
 }
 
 bool PlanFiles::mayDiscard() {

@@ -27,17 +27,22 @@ public:
 
     void addActions(QMenu& menu);
 
-    /// Each file is first offered to the viewers, which say whether it was theirs.
-    using Viewer = std::function<bool(const std::filesystem::path&)>;
-    void addViewer(Viewer viewer) { viewers_.push_back(std::move(viewer)); }
+    /// Takes the files that go beside a plan instead of making one: snapshots, logs and probe results.
+    struct Viewer {
+        std::function<bool(const std::filesystem::path&)> canShow;
+        std::function<void(const std::filesystem::path&)> show;
+    };
+    void setViewer(Viewer viewer) { viewer_ = std::move(viewer); }
 
     bool startNew();
     /// By its path among the resources.
     bool openExample(std::string_view path);
-    /// Anything that takeIn() accepts.
+    /// Files that takeIn() accepts make a new document. Those for the viewer are then shown beside it.
     bool open(const QStringList& paths);
     bool browse();
     bool browseForModel();
+    /// Gives the open plan the model of this config.json.
+    bool useModel(const QString& path);
     void browseExamples();
     bool save();
     bool saveAs();
@@ -54,13 +59,11 @@ public:
     [[nodiscard]] QString title() const;
     [[nodiscard]] static QStringList recentFiles();
 
-signals:
-    /// A DeepSpeed config was taken in, and the open plan supplied the rest.
-    void appliedToOpenPlan();
-
 private:
     bool replaceWith(const PlanDocument& document);
-    bool browseFor(const QString& title, const QString& filter);
+    bool openDocument(const std::vector<std::filesystem::path>& files,
+                      const std::vector<std::filesystem::path>& beside);
+    bool showBesidePlan(const std::vector<std::filesystem::path>& files);
     void fillRecentMenu(QMenu& menu);
 
     static void remember(const QString& path);
@@ -68,7 +71,7 @@ private:
     Session& session_;
     QWidget* window_;
     ExchangeActions* exchange_;
-    std::vector<Viewer> viewers_;
+    Viewer viewer_;
 };
 
 } // namespace headroom::ui

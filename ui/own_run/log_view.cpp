@@ -18,7 +18,9 @@
 namespace headroom::ui {
 namespace {
 
-/// Of a long log only the lines about memory, the latest first to be kept, so that the editor stays quick.
+constexpr const char* logTitle = "Log of the run";
+
+/// Cuts a long log down to its last lines about memory, so that the editor stays quick.
 std::string excerptOf(const std::string& text) {
     constexpr std::size_t mostShown = 1 << 19;
     if (text.size() <= mostShown)
@@ -31,6 +33,28 @@ std::string excerptOf(const std::string& text) {
                 break;
             }
     return kept.substr(kept.size() - std::min(kept.size(), mostShown));
+}
+
+std::string excerptOfFile(const std::filesystem::path& file) {
+    return excerptOf(own_run::cleanLog(readBytes(file, own_run::largestLog)));
+}
+
+/// A log still tells its cause when there is no plan, or when the plan cannot run on the log's hardware.
+own_run::LogReport explainBeside(const own_run::RunLog& log, const PlanDocument* document) {
+    try {
+        return own_run::explainLog(log, document);
+    } catch (const InputError&) {
+        return own_run::explainLog(log, nullptr);
+    }
+}
+
+std::string logForReport(const QString& text, const Trial& trial) {
+    try {
+        const own_run::LogReport report = explainBeside(own_run::readRunLog(text.toStdString()), &trial.document);
+        return (report.prediction ? "" : "This log was not compared with the plan.\n\n") + own_run::logText(report);
+    } catch (const InputError&) { // the text says nothing about memory
+        return {};
+    }
 }
 
 QLayout* makeParagraph(const own_run::LogParagraph& paragraph) {
@@ -88,12 +112,12 @@ void LogView::setText(const QString& text) {
     editor_->setPlainText(toQt(excerptOf(own_run::cleanLog(text.toStdString()))));
 }
 
-bool LogView::openFile(const std::filesystem::path& file) {
-    const std::string text = excerptOf(own_run::cleanLog(readBytes(file, own_run::largestLog)));
-    if (own_run::readRunLog(text).isEmpty())
-        return false;
-    editor_->setPlainText(toQt(text));
-    return true;
+bool LogView::mentionsMemory(const std::filesystem::path& file) {
+    return !own_run::readRunLog(excerptOfFile(file)).isEmpty();
+}
+
+void LogView::openFile(const std::filesystem::path& file) {
+    editor_->setPlainText(toQt(excerptOfFile(file)));
 }
 
 void LogView::explain() {
@@ -101,22 +125,16 @@ void LogView::explain() {
     const QString text = editor_->toPlainText();
     if (text.trimmed().isEmpty()) {
         job_.cancel();
-        session_.noteMeasurement("Log of the run", {});
+        session_.noteMeasurement(logTitle, {});
         return showParagraphs({});
     }
+    session_.noteMeasurement(logTitle, [text](const Trial& trial) { return logForReport(text, trial); });
     job_.start(
         [text, document = session_.error() ? std::nullopt : std::optional(session_.document())](const JobContext&) {
-            const own_run::RunLog log = own_run::readRunLog(text.toStdString());
-            try {
-                return own_run::explainLog(log, document ? &*document : nullptr);
-            } catch (
-                const InputError&) { // the plan cannot run on the log's hardware, but the log still tells its cause
-                return own_run::explainLog(log, nullptr);
-            }
+            return explainBeside(own_run::readRunLog(text.toStdString()), document ? &*document : nullptr);
         },
         [this](const own_run::LogReport& report) { showReport(report); },
         [this](const InputError& error) {
-            session_.noteMeasurement("Log of the run", {});
             showParagraphs({{Severity::Note, tr("Nothing to explain").toStdString(),
                              tr("This text %1.").arg(toQt(error.cause())).toStdString()}});
         });
@@ -125,7 +143,6 @@ void LogView::explain() {
 void LogView::showReport(const own_run::LogReport& report) {
     log_ = report.log;
     useHardware_->setEnabled(own_run::withHardwareOf(log_, session_.document()) != session_.document());
-    session_.noteMeasurement("Log of the run", own_run::logText(report));
     showParagraphs(own_run::paragraphsOf(report));
 }
 

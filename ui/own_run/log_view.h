@@ -22,8 +22,8 @@ public:
     explicit LogView(Session& session);
 
     void setText(const QString& text);
-    /// False, and changes nothing, if the file says nothing about memory.
-    bool openFile(const std::filesystem::path& file);
+    [[nodiscard]] static bool mentionsMemory(const std::filesystem::path& file);
+    void openFile(const std::filesystem::path& file);
     /// For the page to place in its own row of controls.
     [[nodiscard]] QWidget* controls() const;
 

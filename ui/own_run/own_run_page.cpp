@@ -123,15 +123,15 @@ void OwnRunPage::addMenuActions(const Menus& menus) {
         ->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_V);
 }
 
-bool OwnRunPage::openFile(const std::filesystem::path& file) {
-    if (own_run::looksLikeSnapshot(file)) {
-        readSnapshot(file);
-        return true;
-    }
-    if (!mayBeLog(file) || !logView_->openFile(file))
-        return false;
+bool OwnRunPage::canOpen(const std::filesystem::path& file) const {
+    return own_run::looksLikeSnapshot(file) || (mayBeLog(file) && LogView::mentionsMemory(file));
+}
+
+void OwnRunPage::openFile(const std::filesystem::path& file) {
+    if (own_run::looksLikeSnapshot(file))
+        return readSnapshot(file);
+    logView_->openFile(file);
     choose(Source::Log);
-    return true;
 }
 
 void OwnRunPage::choose(Source source) {

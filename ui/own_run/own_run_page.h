@@ -21,7 +21,8 @@ public:
     explicit OwnRunPage(Session& session);
 
     void addMenuActions(const Menus& menus) override;
-    bool openFile(const std::filesystem::path& file) override;
+    [[nodiscard]] bool canOpen(const std::filesystem::path& file) const override;
+    void openFile(const std::filesystem::path& file) override;
 
 private:
     enum class Source : std::uint8_t { Snapshot, Log };

@@ -136,8 +136,10 @@ void SnapshotView::showBesidePlan() {
     stepTable_->setRows(own_run::compareSteps(device(), own_run::predictionFor(prediction(), device().index())));
     showChart();
     // A snapshot says nothing of which plan it belongs to, so it joins reports only while it is shown beside this one.
-    session_.noteMeasurement("Memory snapshot",
-                             prediction() != nullptr ? own_run::snapshotText(*snapshot_, prediction()) : "");
+    const Session::Measurement describe = [snapshot = snapshot_](const Trial& trial) {
+        return own_run::snapshotText(*snapshot, &trial.prediction);
+    };
+    session_.noteMeasurement("Memory snapshot", besidePlan_->isChecked() ? describe : nullptr);
 }
 
 void SnapshotView::showChart() {

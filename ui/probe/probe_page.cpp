@@ -118,9 +118,11 @@ void ProbePage::addMenuActions(const Menus& menus) {
     showState();
 }
 
-bool ProbePage::openFile(const std::filesystem::path& file) {
-    if (file.extension() != ".json" || !holdsProbeResult(file))
-        return false;
+bool ProbePage::canOpen(const std::filesystem::path& file) const {
+    return file.extension() == ".json" && holdsProbeResult(file);
+}
+
+void ProbePage::openFile(const std::filesystem::path& file) {
     ProbeComparison comparison = compareProbe(openProbeResult(file));
     probeJob_.cancel();
     probed_ = session().document();
@@ -129,7 +131,6 @@ bool ProbePage::openFile(const std::filesystem::path& file) {
     preview_->setText((ran.mayStandFor(*probed_) ? tr("%1 ran this plan %2.")
                                                  : tr("%1 is of another plan than the open one, which it ran %2."))
                           .arg(pathText(file.filename()), changesText(ran.changes)));
-    return true;
 }
 
 void ProbePage::showEvent(QShowEvent* /*event*/) {
@@ -186,6 +187,7 @@ void ProbePage::toggleRun() {
         return preview();
     }
     comparison_.reset();
+    session().noteMeasurement("Probe", {});
     losses_.clear();
     results_->setComparison(nullptr);
     probed_ = session().document();
@@ -217,6 +219,10 @@ void ProbePage::showProgress(const Progress& progress, int steps) {
 void ProbePage::showComparison(ProbeComparison comparison) {
     comparison_ = std::make_shared<const ProbeComparison>(std::move(comparison));
     results_->setComparison(comparison_);
+    session().noteMeasurement("Probe", [result = comparison_, probed = probed_](const Trial& trial) {
+        const bool isOfThisPlan = probed == trial.document && result->result.ran.mayStandFor(trial.document);
+        return isOfThisPlan ? probeText(*result) : std::string();
+    });
     showOutcome(comparison_->matches() && !comparison_->result.outOfMemory, toQt(headline(*comparison_)));
 }
 
@@ -234,8 +240,6 @@ void ProbePage::showState() {
     for (QWidget* control : std::initializer_list<QWidget*>{device_, steps_, shrink_})
         control->setEnabled(!running);
     const bool isStale = comparison_ && probed_ != session().document();
-    const bool isOfThisPlan = comparison_ && !isStale && comparison_->result.ran.mayStandFor(*probed_);
-    session().noteMeasurement("Probe", isOfThisPlan ? probeText(*comparison_) : "");
     stale_->setVisible(isStale);
     results_->setEnabled(!isStale);
     adopt_->setVisible(comparison_ &&

@@ -24,7 +24,8 @@ public:
     explicit ProbePage(Session& session);
 
     void addMenuActions(const Menus& menus) override;
-    bool openFile(const std::filesystem::path& file) override;
+    [[nodiscard]] bool canOpen(const std::filesystem::path& file) const override;
+    void openFile(const std::filesystem::path& file) override;
 
 protected:
     void showEvent(QShowEvent* event) override;

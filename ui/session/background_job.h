@@ -54,6 +54,8 @@ public:
 
     void cancel();
     [[nodiscard]] bool isRunning() const { return running_; }
+    /// Cancelled work keeps its thread until it next asks JobContext::cancelled().
+    [[nodiscard]] bool hasBusyThread() const { return pool_.activeThreadCount() > 0; }
 
 signals:
     void runningChanged(bool running);

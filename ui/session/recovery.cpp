@@ -12,12 +12,14 @@
 namespace headroom::ui {
 namespace {
 
-/// A file that has gone or gone bad since is shown as an empty plan, so that undoing leads somewhere.
-PlanDocument savedStateOf(const std::filesystem::path& file) {
+/// The file, if it still holds what the work was started from. Otherwise saving the work to it would replace what
+/// was put there since.
+std::optional<PlanDocument> unchangedFile(const std::filesystem::path& file, const Json& savedThen) {
     try {
-        return PlanDocument::open(file);
+        const PlanDocument now = PlanDocument::open(file);
+        return now == PlanDocument(savedThen) ? std::optional(now) : std::nullopt;
     } catch (const InputError&) {
-        return PlanDocument(Json::object(), file);
+        return {};
     }
 }
 
@@ -32,6 +34,7 @@ Recovery::Recovery(Session& session, const QString& folder)
     pause_.setInterval(300);
     connect(&pause_, &QTimer::timeout, this, &Recovery::writeCopy);
     connect(&session, &Session::documentChanged, &pause_, qOverload<>(&QTimer::start));
+    connect(&session.history(), &QUndoStack::cleanChanged, &pause_, qOverload<>(&QTimer::start));
     connect(&session, &Session::fileChanged, this, &Recovery::writeCopy);
 }
 
@@ -44,8 +47,11 @@ void Recovery::writeCopy() {
     if (!session_.isModified())
         return void(QFile::remove(copy_));
     try {
-        writeFileAtomically(toPath(copy_), formatJson({{"file", pathText(session_.file()).toStdString()},
-                                                       {"plan", session_.document().json()}}));
+        writeFileAtomically(toPath(copy_),
+                            formatJson({{"file", pathText(session_.file()).toStdString()},
+                                        {"paths_from", pathText(session_.document().file()).toStdString()},
+                                        {"saved", session_.saved() ? session_.saved()->json() : Json()},
+                                        {"plan", session_.document().json()}}));
     } catch (const InputError& error) {
         qWarning("Unsaved work has no recovery copy: %s", error.what());
     }
@@ -60,9 +66,13 @@ bool Recovery::restore() {
         try {
             const Json copy = readJsonFile(toPath(left.filePath()));
             const std::filesystem::path file = toPath(toQt(copy.at("file").get<std::string>()));
-            const PlanDocument work(copy.at("plan"), file);
-            session_.reset(savedStateOf(file));
-            session_.edit(work, tr("Recover Unsaved Work"));
+            const PlanDocument work(copy.at("plan"), toPath(toQt(copy.value("paths_from", file.string()))));
+            if (const std::optional<PlanDocument> saved = unchangedFile(file, copy.value("saved", Json()))) {
+                session_.reset(*saved);
+                session_.edit(work, tr("Recover Unsaved Work"));
+            } else {
+                session_.resetUnsaved(work);
+            }
         } catch (const std::exception& error) {
             qWarning("%s was left as it is: %s", qPrintable(left.filePath()), error.what());
             continue;

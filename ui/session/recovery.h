@@ -15,10 +15,11 @@ class Recovery : public QObject {
     Q_OBJECT
 public:
     Recovery(Session& session, const QString& folder);
-    /// A window that closes in order leaves no copy.
+    /// Removes the copy, unless an exception is ending the program.
     ~Recovery() override;
 
-    /// Takes up the newest work that a window left behind, as an unsaved edit of its file. False if there is none.
+    /// Opens the newest work that a crashed window left behind: as an unsaved edit of its file, or untitled if that
+    /// file has changed since. False if there is none.
     bool restore();
 
 private:

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <utility>
 
 namespace headroom::ui {
@@ -39,23 +40,55 @@ private:
 };
 
 Session::Session(Predictor predictor, QObject* parent)
-    : QObject(parent), predictor_(std::move(predictor)), document_(Json::object()), predicted_(document_) {}
+    : QObject(parent), predictor_(std::move(predictor)), document_(Json::object()) {}
 
-void Session::reset(const PlanDocument& document) {
+void Session::open(const PlanDocument& document, const std::filesystem::path& file) {
+    emit documentClosing();
+    state_ = {};
+    state_.file = file;
+    if (!file.empty())
+        state_.saved = document;
     history_.clear();
-    file_ = document.file();
-    subjectWasPicked_ = false;
-    // Another plan's charts, even greyed, would say nothing about this one.
-    plan_.reset();
-    prediction_.reset();
-    error_.reset();
-    findings_.clear();
-    measurements_.clear();
+    document_ = document;
+    emit documentOpened();
     show(document);
-    emit findingsChanged();
-    emit fileChanged();
     emit predictionChanged();
     emit validityChanged();
+}
+
+void Session::reset(const PlanDocument& document) {
+    open(document, document.file());
+    emit fileChanged();
+}
+
+void Session::resetUnsaved(const PlanDocument& document) {
+    open(document, {});
+    history_.resetClean();
+    emit fileChanged();
+}
+
+void Session::reload(const PlanDocument& document) {
+    // Pushed even if the plan is the same, since a model's config that it names may have changed too.
+    history_.push(new Edit(*this, document, tr("Reload"), {}));
+    markSaved(document);
+}
+
+void Session::markSaved(const PlanDocument& document) {
+    state_.file = document.file();
+    state_.saved = document;
+    history_.setClean();
+    emit fileChanged();
+}
+
+bool Session::fileChangedElsewhere() const {
+    std::error_code ignored;
+    if (!state_.saved || !std::filesystem::exists(state_.file, ignored))
+        return false;
+    try {
+        return PlanDocument::open(state_.file) != *state_.saved;
+    } catch (const InputError&) {
+        return true;
+    }
 }
 
 void Session::edit(const PlanDocument& document, const QString& description, const QString& typingKey) {
@@ -67,30 +100,28 @@ void Session::saveAs(const std::filesystem::path& file) {
     const PlanDocument saved = document_.saveAs(file);
     const bool pathsMoved = saved != document_;
     document_ = saved;
-    file_ = file;
-    history_.setClean();
-    emit fileChanged();
+    markSaved(saved);
     if (pathsMoved)
         show(saved);
 }
 
 void Session::selectSubject(SubjectId id) {
-    subjectWasPicked_ = true;
-    if (std::exchange(subject_, id) == id)
+    state_.subjectWasPicked = true;
+    if (std::exchange(state_.subject, id) == id)
         return;
-    moment_.reset();
+    state_.moment.reset();
     emit subjectChanged();
 }
 
 void Session::selectMoment(std::optional<Moment> moment) {
-    if (std::exchange(moment_, moment) != moment)
+    if (std::exchange(state_.moment, moment) != moment)
         emit momentChanged();
 }
 
 void Session::show(const PlanDocument& document) {
     document_ = document;
     job_.start(
-        [this, document, predictor = predictor_, picked = subject_](const JobContext& job) {
+        [this, document, predictor = predictor_, picked = state_.subject](const JobContext& job) {
             Plan plan = document.resolve();
             Prediction prediction = predictor(plan);
             // A timeline fills itself in on first use, which should not fall to the UI thread.
@@ -103,49 +134,79 @@ void Session::show(const PlanDocument& document) {
             return advise(trial, [&job] { return job.cancelled(); });
         },
         [this](std::vector<Finding> findings) {
-            findings_ = std::move(findings);
+            state_.findings = std::move(findings);
             emit findingsChanged();
         },
         [this](const InputError& error) {
-            error_ = error;
+            state_.error = error;
             emit validityChanged();
         });
     emit documentChanged();
 }
 
 std::optional<Trial> Session::trial() const {
-    if (!prediction_)
+    if (!state_.predicted)
         return {};
-    Trial trial{predicted_, *plan_, *prediction_};
-    trial.prediction.findings = findings_;
+    Trial trial{*state_.predicted, *state_.plan, *state_.prediction};
+    trial.prediction.findings = state_.findings;
     return trial;
 }
 
-void Session::noteMeasurement(const std::string& title, std::string text) {
-    if (text.empty())
-        measurements_.erase(title);
+void Session::noteMeasurement(const std::string& title, Measurement measurement) {
+    if (measurement)
+        state_.measurements[title] = std::move(measurement);
     else
-        measurements_[title] = std::move(text);
+        state_.measurements.erase(title);
 }
 
 void Session::pinBaseline(std::optional<Trial> trial) {
-    baseline_ = trial ? std::make_shared<const Trial>(std::move(*trial)) : nullptr;
+    state_.baseline = trial ? std::make_shared<const Trial>(std::move(*trial)) : nullptr;
     emit baselineChanged();
+}
+
+void Session::compareWith(Trial trial) {
+    if (!state_.baseline)
+        return pinBaseline(std::move(trial));
+    const auto isSame = [&](const Trial& other) { return other.document == trial.document; };
+    if (isSame(*state_.baseline) || std::any_of(state_.compared.begin(), state_.compared.end(), isSame))
+        return;
+    state_.compared.push_back(std::move(trial));
+    emit baselineChanged();
+}
+
+void Session::clearComparison() {
+    state_.compared.clear();
+    pinBaseline({});
+}
+
+std::vector<NamedTrial> Session::comparedPlans() const {
+    std::vector<NamedTrial> plans;
+    if (state_.baseline)
+        plans.push_back(named(*state_.baseline));
+    for (const Trial& other : state_.compared)
+        plans.push_back(named(other));
+    return plans;
 }
 
 void Session::accept(const Trial& trial) {
     const auto& [document, plan, prediction] = trial;
-    predicted_ = document;
-    findings_ = prediction.findings;
-    const auto choices = subject_.isHost ? std::ssize(prediction.hosts) : std::ssize(prediction.devices);
-    if (!subjectWasPicked_ || subject_.index >= choices)
-        subject_ = worstSubject(prediction);
-    moment_.reset();
-    error_.reset();
-    plan_ = std::make_shared<const Plan>(plan);
-    prediction_ = std::make_shared<const Prediction>(prediction);
+    state_.predicted = document;
+    state_.findings = prediction.findings;
+    const auto choices = state_.subject.isHost ? std::ssize(prediction.hosts) : std::ssize(prediction.devices);
+    if (!state_.subjectWasPicked || state_.subject.index >= choices)
+        state_.subject = worstSubject(prediction);
+    state_.moment.reset();
+    state_.error.reset();
+    state_.plan = std::make_shared<const Plan>(plan);
+    state_.prediction = std::make_shared<const Prediction>(prediction);
     emit predictionChanged();
     emit validityChanged();
+}
+
+std::string nameOfOpenPlan(const Trial& open, const std::vector<NamedTrial>& others) {
+    const std::string name = named(open).name;
+    const auto isNamesake = [&](const NamedTrial& other) { return other.name == name; };
+    return std::any_of(others.begin(), others.end(), isNamesake) ? Session::tr("This plan").toStdString() : name;
 }
 
 } // namespace headroom::ui

@@ -56,7 +56,7 @@ ModelField::ModelField(Session& session)
     : Field(session), picker_(new SearchPicker(modelItems())), summary_(mutedLabel()) {
     addControl("model", picker_, tr("Model"));
     picker_->setPlaceholderText(tr("Search models"));
-    picker_->setToolTip(plainTip(tr("Type any part of a model's name, or drop its config.json on the window. "
+    picker_->setToolTip(plainTip(tr("Type any part of a model's name, or pick its config.json with the folder button. "
                                     "Its dimensions set the size of every tensor.")));
     connect(picker_, &SearchPicker::picked, this, [this](const QString& name) {
         const PlanDocument& document = this->session().document();

@@ -1,7 +1,9 @@
 #include "ui/what_if/compare_page.h"
 
 #include "core/base/error.h"
+#include "core/base/resources.h"
 #include "core/explore/comparison_report.h"
+#include "ui/files/example_gallery.h"
 #include "ui/session/session.h"
 #include "ui/what_if/peak_bars.h"
 #include "ui/what_if/waterfall_chart.h"
@@ -31,7 +33,7 @@ ComparePage::ComparePage(Session& session)
     explanation_->setObjectName("explanation");
     explanation_->setTextInteractionFlags(Qt::TextSelectableByMouse);
     QLabel* hint = mutedLabel(tr("Pin this plan as the baseline, and every edit shows its difference.\n"
-                                 "The baseline stays while you open other plans."));
+                                 "To compare it with other plans, add their files or an example."));
     hint->setAlignment(Qt::AlignCenter);
     for (QLabel* label : {caption_, explanation_, hint}) {
         label->setWordWrap(true);
@@ -86,10 +88,12 @@ QLayout* ComparePage::makeToolRow() {
     addButton("keepPlan", tr("Keep This Plan"), tr("Leaves it in the comparison while you try something else."),
               [this] {
                   if (std::optional<Trial> trial = session().trial())
-                      add({std::move(*trial)});
+                      session().compareWith(std::move(*trial));
               });
     addButton("addPlans", tr("Add Plans…"), tr("Adds plan files to the comparison."),
               [this] { addFiles(QFileDialog::getOpenFileNames(this, tr("Add Plans"), {}, tr("Plans (*.json)"))); });
+    addButton("addExample", tr("Add Example…"), tr("Adds one of the examples to the comparison."),
+              [this] { addExample(); });
     addButton("clearComparison", tr("Clear"), tr("Unpins the baseline and drops the other plans."),
               [this] { clear(); });
     subject_->setAccessibleName(tr("Memory to compare"));
@@ -111,38 +115,52 @@ void ComparePage::pin() {
 
 void ComparePage::clear() {
     loading_.cancel();
-    others_.clear();
     picked_.reset();
-    session().pinBaseline({});
-}
-
-void ComparePage::add(std::vector<Trial> trials) {
-    for (Trial& trial : trials) {
-        const auto isSame = [&](const Trial& other) { return other.document == trial.document; };
-        if (!session().baseline())
-            session().pinBaseline(std::move(trial));
-        else if (!isSame(*session().baseline()) && std::none_of(others_.begin(), others_.end(), isSame))
-            others_.push_back(std::move(trial));
-    }
-    compare();
+    session().clearComparison();
 }
 
 void ComparePage::addFiles(const QStringList& paths) {
+    simulateAndAdd([paths] {
+        std::vector<PlanDocument> documents;
+        for (const QString& path : paths)
+            documents.push_back(PlanDocument::open(toPath(path)));
+        return documents;
+    });
+}
+
+void ComparePage::addExample() {
+    auto* gallery = new ExampleGallery(this);
+    gallery->setAttribute(Qt::WA_DeleteOnClose);
+    connect(gallery, &QDialog::accepted, this, [this, gallery] {
+        simulateAndAdd([path = gallery->chosen()] { return std::vector{PlanDocument::parse(resourceText(path))}; });
+    });
+    gallery->open();
+}
+
+void ComparePage::simulateAndAdd(const std::function<std::vector<PlanDocument>()>& read) {
     loading_.start(
-        [paths](const JobContext&) {
+        [read](const JobContext&) {
             std::vector<Trial> trials;
-            for (const QString& path : paths)
-                trials.push_back(Trial::of(PlanDocument::open(toPath(path))));
+            for (const PlanDocument& document : read())
+                trials.push_back(Trial::of(document));
             return trials;
         },
-        [this](std::vector<Trial> trials) { add(std::move(trials)); },
+        [this](std::vector<Trial> trials) {
+            for (Trial& trial : trials)
+                session().compareWith(std::move(trial));
+        },
         [this](const InputError& error) {
             reportingErrors(this, tr("The plans were not added."), [&] { throw error; });
         });
 }
 
 void ComparePage::showEvent(QShowEvent* /*event*/) {
+    session().setComparisonInView(true);
     compare();
+}
+
+void ComparePage::hideEvent(QHideEvent* /*event*/) {
+    session().setComparisonInView(false);
 }
 
 void ComparePage::compare() {
@@ -150,16 +168,9 @@ void ComparePage::compare() {
     comparison_ = {};
     if (!isVisible() || !session().baseline())
         return;
-    std::vector<NamedTrial> plans{named(*session().baseline())};
-    for (const Trial& other : others_)
-        plans.push_back(named(other));
-    if (std::optional<Trial> open = session().trial()) {
-        NamedTrial plan = named(std::move(*open));
-        const auto isNamesake = [&](const NamedTrial& other) { return other.name == plan.name; };
-        if (std::any_of(plans.begin(), plans.end(), isNamesake))
-            plan.name = tr("This plan").toStdString();
-        plans.push_back(std::move(plan));
-    }
+    std::vector<NamedTrial> plans = session().comparedPlans();
+    if (const std::optional<Trial> open = session().trial())
+        plans.push_back({nameOfOpenPlan(*open, plans), *open});
     try {
         comparison_ = comparePlans(std::move(plans));
     } catch (const InputError& error) { // a model's config file has changed since its plan was simulated

@@ -29,11 +29,13 @@ public:
 
 protected:
     void showEvent(QShowEvent* event) override;
+    void hideEvent(QHideEvent* event) override;
 
 private:
     QLayout* makeToolRow();
     void pin();
-    void add(std::vector<Trial> trials);
+    void addExample();
+    void simulateAndAdd(const std::function<std::vector<PlanDocument>()>& read);
     void clear();
     void compare();
     void showComparison();
@@ -47,7 +49,6 @@ private:
     QLabel* explanation_;
     QStackedWidget* stack_;
     QStandardItemModel differences_;
-    std::vector<Trial> others_;
     PlanComparison comparison_;
     std::optional<std::size_t> picked_; ///< none: the last, which is the open plan
     BackgroundJob loading_{this};
