@@ -1,4 +1,4 @@
-#include "app/command.h"
+#include "app/plan_input.h"
 #include "app/terminal.h"
 #include "core/advice/advise.h"
 #include "core/base/error.h"
@@ -12,26 +12,24 @@ namespace headroom {
 namespace {
 
 ExitCode runPredict(const Arguments& arguments) {
-    const std::string file = arguments.text("PLAN");
+    const PlanDocument given = givenPlan(arguments);
     try {
-        const auto [document, plan, prediction] = advised(PlanDocument::open(file));
+        const auto [document, plan, prediction] = advised(given);
         if (arguments.has("--json"))
             printJson(predictionJson(prediction));
         else
             printText(predictionText(plan, prediction));
         return prediction.verdict == Verdict::DoesNotFit ? ExitCode::Negative : ExitCode::Success;
     } catch (const InputError& error) {
-        throw error.inFile(file);
+        throw error.inFile(given.file().string());
     }
 }
 
 } // namespace
 
 Command predictCommand() {
-    return {"predict",
-            "Say whether a plan fits, where its peak is and what it is made of",
-            {{.name = "PLAN", .help = "A plan file", .required = true}, jsonFlag()},
-            runPredict};
+    return {"predict", "Say whether a plan fits, where its peak is and what it is made of",
+            withPlanArguments({jsonFlag()}), runPredict};
 }
 
 } // namespace headroom

@@ -1,4 +1,4 @@
-#include "app/command.h"
+#include "app/plan_input.h"
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
@@ -64,7 +64,7 @@ const Gpu& cardAsAsked(const char* option, const std::string& name) {
 }
 
 HardwareQuestion hardwareAsAsked(const Arguments& arguments) {
-    for (const char* option : {"--gpu", "--max-gpus", "--host-memory", "--price"})
+    for (const char* option : {"--gpu", "--max-gpus", "--price"})
         if (arguments.has(option) && !arguments.has("--hardware"))
             throw InputError(option, "goes with --hardware");
     HardwareQuestion question;
@@ -90,8 +90,9 @@ ExitCode runSearch(const Arguments& arguments) {
     const SearchOptions options{locksAsAsked(arguments), linksAsAsked(arguments), arguments.has("--exhaustive")};
     const HardwareQuestion question = hardwareAsAsked(arguments);
     const std::string output = arguments.has("--output") ? newOutputFile(arguments) : "";
-    const PlanDocument document = PlanDocument::open(arguments.text("PLAN"));
     const bool forHardware = arguments.has("--hardware");
+    const PlanDocument document =
+        givenPlan(arguments, forHardware ? HostMemoryOption::IsTheCommands : HostMemoryOption::SetsThePlans);
     const bool showsAll = arguments.has("--all");
     const SearchResult result = forHardware ? findHardware(document, question, options) : makeItFit(document, options);
     if (arguments.has("--output") && !result.candidates.empty())
@@ -107,41 +108,43 @@ ExitCode runSearch(const Arguments& arguments) {
 
 Command searchCommand() {
     using enum Argument::Kind;
-    return {
-        "search",
-        "Find settings that make a plan fit, or the least hardware for it",
-        {{.name = "PLAN", .help = "A plan file", .required = true},
-         {.name = "--lock",
-          .help = "Keep this as the plan has it; the first five are locked by default",
-          .kind = Values,
-          .choices = lockNames()},
-         {.name = "--unlock", .help = "Let the search change this", .kind = Values, .choices = lockNames()},
-         {"--hardware", "Search the GPU catalogue and counts instead of the plan's cluster", Flag},
-         {.name = "--gpu",
-          .help = "With --hardware: try only this card; may be repeated",
-          .kind = Values,
-          .valueName = "PRESET"},
-         {.name = "--max-gpus", .help = "With --hardware: the most to try [64, or twice the plan's]", .valueName = "N"},
-         {.name = "--host-memory", .help = "With --hardware: the most that a node may have [any]", .valueName = "SIZE"},
-         {.name = "--price",
-          .help = "With --hardware: one GPU's price for an hour; may be repeated",
-          .kind = Values,
-          .valueName = "PRESET=PRICE"},
-         {.name = "--gpu-link",
-          .help = "For step times: GB/s between GPUs of a node, one way [the card's]",
-          .valueName = "RATE"},
-         {.name = "--network",
-          .help = "For step times: GB/s out of a node [100 with NVLink, else 12.5]",
-          .valueName = "RATE"},
-         {.name = "--host-link",
-          .help = "For step times: GB/s between a GPU and its host [the card's PCIe]",
-          .valueName = "RATE"},
-         {"--all", "List the best of every framework or card, not only the short list", Flag},
-         {"--exhaustive", "Simulate every combination; the answer is the same, and far slower", Flag},
-         outputOption("Write the best plan here", false),
-         forceFlag(),
-         jsonFlag()},
-        runSearch};
+    return {"search", "Find settings that make a plan fit, or the least hardware for it",
+            withPlanArguments(
+                {{.name = "--lock",
+                  .help = "Keep this as the plan has it; the first five are locked by default",
+                  .kind = Values,
+                  .choices = lockNames()},
+                 {.name = "--unlock", .help = "Let the search change this", .kind = Values, .choices = lockNames()},
+                 {"--hardware", "Search the GPU catalogue and counts instead of the plan's cluster", Flag},
+                 {.name = "--gpu",
+                  .help = "With --hardware: try only this card; may be repeated",
+                  .kind = Values,
+                  .valueName = "PRESET"},
+                 {.name = "--max-gpus",
+                  .help = "With --hardware: the most to try [64, or twice the plan's]",
+                  .valueName = "N"},
+                 {.name = "--host-memory",
+                  .help = "Each node's memory; with --hardware, the most that a node may have [any]",
+                  .valueName = "SIZE"},
+                 {.name = "--price",
+                  .help = "With --hardware: one GPU's price for an hour; may be repeated",
+                  .kind = Values,
+                  .valueName = "PRESET=PRICE"},
+                 {.name = "--gpu-link",
+                  .help = "For step times: GB/s between GPUs of a node, one way [the card's]",
+                  .valueName = "RATE"},
+                 {.name = "--network",
+                  .help = "For step times: GB/s out of a node [100 with NVLink, else 12.5]",
+                  .valueName = "RATE"},
+                 {.name = "--host-link",
+                  .help = "For step times: GB/s between a GPU and its host [the card's PCIe]",
+                  .valueName = "RATE"},
+                 {"--all", "List the best of every framework or card, not only the short list", Flag},
+                 {"--exhaustive", "Simulate every combination; the answer is the same, and far slower", Flag},
+                 outputOption("Write the best plan here", false),
+                 forceFlag(),
+                 jsonFlag()}),
+            runSearch};
 }
 
 } // namespace headroom

@@ -1,4 +1,4 @@
-#include "app/command.h"
+#include "app/plan_input.h"
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
@@ -28,7 +28,7 @@ Sweep sweepAsAsked(const PlanDocument& document, const std::vector<std::string>&
 ExitCode runSweepCommand(const Arguments& arguments) {
     if (!arguments.has("--vary") && !arguments.has("--limits"))
         throw InputError({}, "sweep needs --vary KEY=VALUES or --limits; see `headroom sweep --help`");
-    const PlanDocument document = PlanDocument::open(arguments.text("PLAN"));
+    const PlanDocument document = givenPlan(arguments);
     Json json = Json::object();
     std::string text;
     if (arguments.has("--vary")) {
@@ -51,19 +51,18 @@ ExitCode runSweepCommand(const Arguments& arguments) {
 } // namespace
 
 Command sweepCommand() {
-    return {
-        "sweep",
-        "Show the peak along one or two settings, and how far each can go",
-        {{.name = "PLAN", .help = "A plan file", .required = true},
-         {.name = "--vary",
-          .help = "A setting and its values: 1,2,4 or 100..400:25 or 512..8192:x2. Give it twice for a map. "
-                  "At most " +
-                  std::to_string(mostSweepPoints) + " points",
-          .kind = Argument::Kind::Values,
-          .valueName = "KEY=VALUES"},
-         {"--limits", "Find the largest micro-batch, the longest sequence and the fewest GPUs", Argument::Kind::Flag},
-         jsonFlag()},
-        runSweepCommand};
+    return {"sweep", "Show the peak along one or two settings, and how far each can go",
+            withPlanArguments(
+                {{.name = "--vary",
+                  .help = "A setting and its values: 1,2,4 or 100..400:25 or 512..8192:x2. Give it twice for a map. "
+                          "At most " +
+                          std::to_string(mostSweepPoints) + " points",
+                  .kind = Argument::Kind::Values,
+                  .valueName = "KEY=VALUES"},
+                 {"--limits", "Find the largest micro-batch, the longest sequence and the fewest GPUs",
+                  Argument::Kind::Flag},
+                 jsonFlag()}),
+            runSweepCommand};
 }
 
 } // namespace headroom

@@ -3,6 +3,7 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/importing/questions.h"
 #include "core/platform/text_file.h"
 
 #include <fmt/format.h>
@@ -11,6 +12,11 @@ namespace headroom {
 namespace {
 
 constexpr std::size_t mostRemarks = 200;
+
+/// The model and the GPUs have questions of their own, and the last two hardly bear on memory.
+constexpr std::string_view neverAskedFor =
+    "model model_name model_id base_model* config_name config c pretrain pretrained argument* *deepspeed_config_file "
+    "nnodes nproc* num_gpus num_nodes num_processes num_machines include i *checkpoint_dir save_strategy max_norm";
 
 void addRemark(Json& remarks, const Origin& origin, const std::string& message) {
     for (const Json& remark : remarks)
@@ -33,14 +39,19 @@ std::filesystem::path wholePath(const std::filesystem::path& file) {
 
 } // namespace
 
+Source& Gathering::add(Source source) {
+    fillInAnswers(source, *this);
+    return sources.emplace_back(std::move(source));
+}
+
 Source& Gathering::open(const std::filesystem::path& file, std::optional<SourceKind> expected) {
     const std::filesystem::path whole = wholePath(file);
     for (Source& source : sources)
         if (source.path == whole)
             return source;
     const auto given = request.contents.find(whole);
-    Source& source = sources.emplace_back(parseSource(
-        given != request.contents.end() ? given->second : readBytes(file, largestTextFile), file, expected));
+    Source& source = add(parseSource(given != request.contents.end() ? given->second : readBytes(file, largestTextFile),
+                                     file, expected));
     source.path = whole;
     return source;
 }
@@ -74,8 +85,8 @@ Source* Gathering::follow(const Entry& reference, std::optional<SourceKind> expe
     const std::string written = reference.text();
     for (const Source& script : sources)
         if (const auto made = script.launch.writtenFiles.find(written); made != script.launch.writtenFiles.end()) {
-            Source& source = sources.emplace_back(
-                parseSource(std::string(made->second.line - 1, '\n') + made->second.text, script.path, expected));
+            Source& source =
+                add(parseSource(std::string(made->second.line - 1, '\n') + made->second.text, script.path, expected));
             source.path.clear();
             return &source;
         }
@@ -119,6 +130,8 @@ void Gathering::noteUnreadKeys(const Entry& root, std::string_view harmless) {
             noteUnreadKeys(entry, harmless);
         else if (isAmong(path, node.wasRead ? std::string_view(settledElsewhere) : harmless))
             continue;
+        else if (node.kind == ConfigNode::Kind::Unknown && node.wasRead && !isAmong(path, neverAskedFor))
+            askForValue(node, entry.path(), *this);
         else if (node.kind == ConfigNode::Kind::Unknown)
             noteUnmodelled(
                 origin,

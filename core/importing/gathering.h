@@ -5,6 +5,7 @@
 #include "core/importing/source.h"
 
 #include <deque>
+#include <set>
 
 namespace headroom {
 
@@ -12,11 +13,12 @@ namespace headroom {
 namespace run {
 inline constexpr std::string_view nodes = "nodes";
 inline constexpr std::string_view gpusPerNode = "gpus_per_node";
-inline constexpr std::string_view processes = "processes";    ///< on all nodes
-inline constexpr std::string_view modelNames = "model_names"; ///< a list, the surest first
-inline constexpr std::string_view kind = "kind";              ///< a strategy's, or "fsdp" of either version
-inline constexpr std::string_view precision = "precision";    ///< mixed: "no", "bf16", "fp16", or "auto" by the cards
-inline constexpr std::string_view loadedAs = "loaded_as";     ///< a type, or "auto" by the cards
+inline constexpr std::string_view processes = "processes";      ///< on all nodes
+inline constexpr std::string_view hiddenCount = "hidden_count"; ///< why the files do not tell the processes
+inline constexpr std::string_view modelNames = "model_names";   ///< a list, the surest first
+inline constexpr std::string_view kind = "kind";                ///< a strategy's, or "fsdp" of either version
+inline constexpr std::string_view precision = "precision";      ///< mixed: "no", "bf16", "fp16", or "auto" by the cards
+inline constexpr std::string_view loadedAs = "loaded_as";       ///< a type, or "auto" by the cards
 inline constexpr std::string_view upcastsTrained = "upcasts_trained";
 inline constexpr std::string_view trainedLayers = "trained_layers";
 inline constexpr std::string_view globalBatch = "global_batch";
@@ -32,6 +34,8 @@ class Gathering {
 public:
     explicit Gathering(const ImportRequest& wanted) : request(wanted) {}
 
+    /// Keeps a parsed file, with the user's answers filled in.
+    Source& add(Source source);
     /// Reads a file once, however often it is named.
     Source& open(const std::filesystem::path& file, std::optional<SourceKind> expected = {});
     /// A path as a file names it: beside that file, above it, or from the working folder.
@@ -63,6 +67,9 @@ public:
 
     bool hasRecipe = false;     ///< some file gives the training's settings, so its tool's defaults hold for the rest
     bool usesAccelerate = true; ///< as Trainer and all that is built on it do
+
+    std::vector<ImportQuestion> questions;
+    std::set<std::string> usedAnswers; ///< the keys of the request's settings that answered one
 
     Json assumptions = Json::array();
     Json adjustments = Json::array();

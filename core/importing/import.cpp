@@ -31,8 +31,15 @@ std::string askFor(const MissingInput::Needs& needs) {
                         shortened(needs.modelName, 120),
                         isHubName(needs.modelName) ? ", or add --download to fetch its config from the hub" : "",
                         didYouMean(needs.modelName, presets)));
-    if (needs.gpus)
+    if (needs.gpus && needs.gpuCountCause.empty())
         questions.emplace_back("the files do not say which GPUs; add --gpus, as in --gpus 8xa100-80gb");
+    else if (needs.gpus)
+        questions.push_back(needs.gpuCountCause + "; give --gpus their number, as in --gpus 8xa100-80gb");
+    for (const ImportQuestion& question : needs.questions)
+        questions.push_back(
+            question.choices.empty()
+                ? fmt::format("{}; add --set {}=VALUE", question.cause, question.key)
+                : fmt::format("{}; add --{} {}", question.cause, question.key, listAlternatives(question.choices)));
     return joinedWith(questions, ". Also, ");
 }
 
@@ -81,7 +88,7 @@ Roles openGiven(Gathering& found) {
             roles.take(found.open(std::filesystem::is_directory(file, ignored) ? configInFolder(file) : file));
     }
     if (!trimmed(found.request.pasted).empty())
-        roles.take(found.sources.emplace_back(parseSource(found.request.pasted, {})));
+        roles.take(found.add(parseSource(found.request.pasted, {})));
     return roles;
 }
 
@@ -145,6 +152,9 @@ Json recordOf(const Gathering& found) {
     record["model_checksum"] = checksumOf(found.plan.valueOf("model"));
     if (const auto name = nameForTransformers(found))
         record["model_name"] = *name;
+    for (const GivenSetting& answer : found.request.settings)
+        if (answer.key == trainerQuestion || answer.key == methodQuestion)
+            record[answer.key] = answer.text;
     for (const auto& [key, stated] : found.plan.items()) {
         const bool isGuess = stated.origin.standing == Standing::Guess;
         record["values"].push_back({{"key", key}, {"from", isGuess ? "assumed" : stated.origin.text()}});
@@ -164,9 +174,46 @@ void carryOver(const Json& earlier, bool keepsFiles, Json& record) {
             if ((list == "unmodelled" || remark.contains("key") || (keepsFiles && keepsModel)) &&
                 std::find(record[list].begin(), record[list].end(), remark) == record[list].end())
                 record[list].push_back(remark);
-    for (const char* key : {"files", "model_checksum", "model_name"})
+    for (const char* key : {"files", "model_checksum", "model_name", "trainer", "method"})
         if (keepsFiles && earlier.contains(key) && !earlier.value("files", Json()).empty())
             record[key] = earlier[key];
+}
+
+void askWhatIsOpen(MissingInput::Needs needs, const Gathering& found) {
+    if (const Json names = found.run.valueOf(run::modelNames); needs.model && !names.empty())
+        needs.modelName = names.front().get<std::string>();
+    if (const Stated* hidden = found.run.find(run::hiddenCount);
+        hidden != nullptr && needs.gpus && !found.request.gpus.empty())
+        needs.gpuCountCause = fmt::format("{} {}", hidden->origin.text(), hidden->value.get<std::string>());
+    if (!found.request.isLenient)
+        needs.questions = found.questions;
+    if (needs.model || needs.gpus || !needs.questions.empty())
+        throw MissingInput(std::move(needs));
+}
+
+/// The request's settings, less those that have only answered a question.
+std::vector<GivenSetting> settingsForPlan(const Gathering& found) {
+    std::vector<GivenSetting> settings = found.request.settings;
+    std::erase_if(settings, [&](const GivenSetting& setting) {
+        return !setting.isPlanKey() && (found.usedAnswers.contains(setting.key) || found.request.isLenient);
+    });
+    return settings;
+}
+
+/// Puts the settings whose keys are among `keys` in the draft, in place of whatever the files say.
+void draftSettings(std::string_view keys, Gathering& found) {
+    for (const GivenSetting& setting : found.request.settings) {
+        if (!setting.isPlanKey() || !isAmong(setting.key, keys))
+            continue;
+        found.plan.erase(setting.key);
+        if (Json value = setting.value(); !value.is_null())
+            found.plan.force(setting.key, {std::move(value), {Standing::Option, setting.option}});
+    }
+}
+
+PlanDocument checked(PlanDocument document) {
+    (void)document.resolve();
+    return document;
 }
 
 } // namespace
@@ -179,10 +226,8 @@ PlanDocument importPlan(const ImportRequest& request) {
     std::optional<PlanDocument> base = request.base;
     if (roles.plan != nullptr) {
         base = PlanDocument::parse(roles.plan->text, roles.plan->name);
-        if (found.sources.size() == 1 && request.files.size() <= 1 && request.model.empty() && request.gpus.empty()) {
-            (void)base->resolve();
-            return *base;
-        }
+        if (found.sources.size() == 1 && request.files.size() <= 1 && request.model.empty() && request.gpus.empty())
+            return checked(withGivenSettings(*base, request.settings));
     }
     if (roles.deepSpeed != nullptr)
         found.deepSpeed = roles.deepSpeed->root;
@@ -197,12 +242,14 @@ PlanDocument importPlan(const ImportRequest& request) {
     MissingInput::Needs needs;
     needs.gpus = !settleCluster(found);
     needs.model = !settleModel(roles.model, found);
-    if (const Json names = found.run.valueOf(run::modelNames); needs.model && !names.empty())
-        needs.modelName = names.front().get<std::string>();
-    if (needs.model || needs.gpus)
-        throw MissingInput(needs);
+    askWhatIsOpen(needs, found);
+    draftSettings("training.*", found); // types, batches and FSDP's options follow from these
     settleStrategy(found);
-    const PlanDocument document = settlePlan(found);
+    askWhatIsOpen({}, found); // a DeepSpeed config has only now been read
+    PlanDocument document = settlePlan(found);
+    if (const std::vector<GivenSetting> settings = settingsForPlan(found); !settings.empty())
+        document = checked(withGivenSettings(document, settings));
+    draftSettings("*", found);
     Json record = recordOf(found);
     if (const Json* earlier = base ? base->find("imported") : nullptr;
         earlier != nullptr && earlier->is_object() && !found.hasRecipe)

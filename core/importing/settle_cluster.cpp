@@ -56,6 +56,8 @@ bool settleCluster(Gathering& found) {
         isOption ? parseGpuList(found.request.gpus) : GpuList{inherited->value, plan.countOf("cluster.nodes", 1), true};
     const std::int64_t offered = cardCount(list.cards) * list.nodes.value_or(1);
     const std::optional<Stated> planned = processesInFiles(found.run);
+    if (!planned && !list.hasCount && found.run.find(run::hiddenCount) != nullptr)
+        return false;
     const bool differs = planned && planned->value != offered;
     const bool followsFiles = differs && (!isOption || !list.hasCount);
     if (differs && !followsFiles && planned->isWritten())

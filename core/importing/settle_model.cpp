@@ -3,6 +3,7 @@
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/catalog/catalog.h"
+#include "core/importing/questions.h"
 #include "core/importing/settle.h"
 #include "core/model/decoder.h"
 #include "core/model/families.h"
@@ -97,6 +98,8 @@ std::optional<std::string> presetForName(std::string_view name) {
 
 Json cleanConfig(const ConfigNode& node, Gathering& found) {
     if (node.kind == ConfigNode::Kind::Unknown || mentions(node.text, "${")) {
+        if (isAmong(node.key, "train_*batch_size* gradient_accumulation_steps stage device enabled"))
+            askForValue(node, node.key, found);
         found.noteUnmodelled(
             {Standing::Written, node.key, node.file, node.line},
             fmt::format("{} is {}, which only running the script would tell. The figures are for its default.",

@@ -6,7 +6,9 @@
 #include "core/base/words.h"
 #include "core/documents/embedded_plan.h"
 #include "core/importing/syntax/parsers.h"
+#include "core/importing/syntax/pasted_shell.h"
 #include "core/importing/syntax/plain_typing.h"
+#include "core/importing/tools/methods.h"
 
 #include <algorithm>
 
@@ -41,14 +43,18 @@ Syntax syntaxOf(std::string_view text) {
         if (isCommentLine(line))
             continue;
         first = first.empty() ? line : first;
-        callsPython = callsPython || mentions(line, "Plugin(") || mentions(line, "from_pretrained(");
+        callsPython = callsPython || mentions(line, "Plugin(") || mentions(line, "from_pretrained(") ||
+                      mentions(line, "Trainer(");
     }
     if (first.empty())
-        throw InputError({}, "is empty");
+        throw InputError({}, trimmed(text).empty() ? "is empty"
+                                                   : "is empty but for comments; if a # is a prompt, remove it");
     if (isAmong(text.substr(0, text.find('\n')), "#!*bash* #!*/sh* #!*zsh*"))
         return Syntax::Shell;
     if (first.starts_with('{') || first.starts_with("/*"))
         return Syntax::Json;
+    if (startsAsPastedCommand(first) && !callsPython)
+        return Syntax::Shell;
     const std::string_view key = first.substr(0, first.find_first_of(":="));
     const std::string_view rest = first.substr(key.size());
     const bool isOneWord = trimmed(key).find_first_of(" \t") == std::string_view::npos && !key.starts_with("--");
@@ -76,7 +82,7 @@ SourceKind kindOf(const ConfigNode& root) {
     if (hasMember(&root, "finetuning_type cutoff_len") ||
         (hasMember(&root, "model_name_or_path") && hasMember(&root, "stage template")))
         return LlamaFactory;
-    if (hasMember(&root, "model_name_or_path per_device_train_batch_size"))
+    if (hasMember(&root, "model_name_or_path per_device_train_batch_size actor_rollout_ref"))
         return Trainer;
     if (hasMember(&root, "model_type _class_name"))
         return Model;
@@ -97,6 +103,7 @@ SourceKind kindOf(const ConfigNode& root) {
 }
 
 void parsePython(Source& source) {
+    refuseOtherToolsInPython(source.text);
     std::vector<std::pair<std::string, ConfigNode>> calls;
     for (const char* function : {"GeminiPlugin", "LowLevelZeroPlugin", "HybridParallelPlugin", "from_pretrained"})
         for (ConfigNode& call : parsePythonCalls(source.text, function))

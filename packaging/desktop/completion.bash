@@ -1,8 +1,17 @@
 # shellcheck shell=bash
-# The words come from --help, so they are always the installed program's own. Anything else completes as a file.
+# The words come from --help and `list`, so they are always the installed program's own. Anything else completes as a file.
 _headroom() {
     local current=${COMP_WORDS[COMP_CWORD]} words=
-    if [[ $current == -* ]]; then
+    local previous=${COMP_WORDS[COMP_CWORD - 1]}
+    if [[ $previous == --model ]]; then
+        words=$("$1" list models | awk 'NR > 1 { print $1 }')
+    elif [[ $previous == --gpus || $previous == --gpu ]]; then
+        local count=
+        [[ $current =~ ^([0-9]+x)+ ]] && count=${BASH_REMATCH[0]}
+        words=$("$1" list gpus | awk -v count="$count" 'NR > 1 { print count $1 }')
+    elif [[ $previous == --* && $current != -* ]]; then
+        words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -nE "s/^ +$previous ([a-z_]+\|[a-z_|]+).*/\1/p" | tr '|' ' ')
+    elif [[ $current == -* ]]; then
         local command=()
         ((COMP_CWORD > 1)) && command=("${COMP_WORDS[1]}")
         words=$("$1" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+' | sort -u)

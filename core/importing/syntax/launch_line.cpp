@@ -16,7 +16,8 @@ namespace {
 using WordRange = std::span<const ShellWord>;
 
 std::string programName(const ShellWord& word) {
-    return lowerCase(word.text.substr(word.text.rfind('/') + 1));
+    const std::string name = lowerCase(word.text.substr(word.text.find_last_of("/\\") + 1));
+    return name.ends_with(".exe") ? name.substr(0, name.size() - 4) : name;
 }
 
 bool isFlagWord(const ShellWord& word) {
@@ -25,7 +26,7 @@ bool isFlagWord(const ShellWord& word) {
 
 ConfigNode nodeOfWord(const ShellWord& word, std::size_t skipped = 0) {
     const std::string text = word.text.substr(skipped);
-    const bool isUnknown = word.isUnknown && text.find_first_of("$`") != std::string::npos;
+    const bool isUnknown = word.isUnknown && text.find_first_of(expansionSigns) != std::string::npos;
     return {.kind = isUnknown ? ConfigNode::Kind::Unknown : ConfigNode::Kind::Scalar,
             .text = text,
             .line = word.line,
@@ -72,10 +73,38 @@ struct LauncherAt {
     std::string launcher;
     WordRange rest;
     std::string program;
+    WordRange unknownLauncher;  ///< with its own arguments
+    std::string_view otherTool; ///< the name of one that is not modelled
 };
 
+/// From the first word before a Python script that is not known to start it just once.
+WordRange unknownLauncherIn(WordRange words) {
+    constexpr std::string_view startsItOnce = "python* ipython py nohup time env exec sudo nice setsid stdbuf unbuffer "
+                                              "timeout taskset numactl uv poetry pipenv pixi pdm conda mamba "
+                                              "micromamba run call *=*";
+    for (std::size_t index = 0; index < words.size(); ++index) {
+        const ShellWord& word = words[index];
+        const bool isArgument = index > 0 && (isFlagWord(word) || isFlagWord(words[index - 1]) ||
+                                              (!word.text.empty() && isDecimalDigit(word.text.front())));
+        if (!isArgument && !isAmong(programName(word), startsItOnce) && !mentions(word.text, "="))
+            return words.subspan(index);
+    }
+    return {};
+}
+
+/// The name of the tool that these two words start training with, if it is one that is not modelled.
+std::string_view otherToolIn(const std::string& name, const std::string& next) {
+    if (isAmong(name, "swift megatron") && isAmong(next, "sft pt rlhf"))
+        return "ms-swift";
+    if (name == "litgpt" && isAmong(next, "finetune* pretrain"))
+        return "LitGPT";
+    return next != "train" ? "" : name == "unsloth" ? "Unsloth" : name == "xtuner" ? "XTuner" : "";
+}
+
 std::optional<LauncherAt> launcherIn(WordRange words) {
-    if (isAmong(programName(words.front()),
+    const bool runsInEnvironment = words.size() > 1 && words.front().text == "conda" && words[1].text == "run";
+    if (!runsInEnvironment &&
+        isAmong(programName(words.front()),
                 "echo printf pip pip3 conda which cd cat mkdir git [ [[ test for pkill apt apt-get ls cp rm source"))
         return {};
     if (isFlagWord(words.front()))
@@ -84,6 +113,10 @@ std::optional<LauncherAt> launcherIn(WordRange words) {
         const std::string name = programName(words[index]);
         const WordRange rest = words.subspan(index + 1);
         const std::string next = rest.empty() ? "" : lowerCase(rest.front().text);
+        if (isAmong(name, "pip pip3")) // `uv pip install deepspeed` starts nothing
+            return {};
+        if (const std::string_view tool = otherToolIn(name, next); !tool.empty())
+            return LauncherAt{.rest = rest, .otherTool = tool};
         if (isAmong(name, "torchrun torch.distributed.run torch.distributed.launch"))
             return LauncherAt{"torchrun", rest};
         if (name == "deepspeed")
@@ -101,7 +134,7 @@ std::optional<LauncherAt> launcherIn(WordRange words) {
         if (name.ends_with(".py") ||
             (name == "-m" && index > 0 && programName(words[index - 1]).starts_with("python") &&
              !isAmong(next, "torch.distributed.* accelerate.* pip venv")))
-            return LauncherAt{"python", words.subspan(index)};
+            return LauncherAt{"python", words.subspan(index), "", unknownLauncherIn(words.first(index))};
     }
     return {};
 }
@@ -127,6 +160,7 @@ std::vector<ShellCommand> withInnerCommands(std::vector<ShellCommand> commands) 
             inner.words.front().doubts.insert(quoted.doubts.begin(), quoted.doubts.end());
             inner.environment.insert(command.environment.begin(), command.environment.end());
             inner.end = 0;
+            inner.cut = inner.cut ? inner.cut : command.cut;
             all.push_back(std::move(inner));
         }
     }
@@ -143,18 +177,30 @@ void joinLooseFlags(std::vector<ShellCommand>& commands) {
         }
         kept.back().words.insert(kept.back().words.end(), command.words.begin(), command.words.end());
         kept.back().end = command.end;
+        kept.back().cut = kept.back().cut ? kept.back().cut : command.cut;
     }
     commands = std::move(kept);
 }
 
-std::pair<const ShellCommand*, LauncherAt> theLaunch(const std::vector<ShellCommand>& commands) {
-    std::vector<std::pair<const ShellCommand*, LauncherAt>> found;
+using Launch = std::pair<const ShellCommand*, LauncherAt>;
+
+Launch theLaunch(const std::vector<ShellCommand>& commands) {
+    std::vector<Launch> found;
     for (const ShellCommand& command : commands)
         if (const auto launcher = launcherIn(command.words))
             found.emplace_back(&command, *launcher);
     const auto isPlainPython = [](const auto& each) { return each.second.launcher == "python"; };
     if (!std::all_of(found.begin(), found.end(), isPlainPython))
         std::erase_if(found, isPlainPython);
+    // With no run in sight, any command that was cut short may have been the one.
+    for (const ShellCommand& command : commands)
+        if (command.cut && (found.empty() || std::ranges::count(found, &command, &Launch::first) > 0))
+            failAtLine(command.cut->line, command.cut->cause);
+    for (const auto& [command, start] : found)
+        if (!start.otherTool.empty())
+            failAtLine(
+                command->words.front().line,
+                fmt::format("Headroom does not model {}, so it cannot tell whether this run fits", start.otherTool));
     if (found.empty())
         failAtLine(commands.empty() ? 1 : commands.front().words.front().line,
                    "this is neither JSON, YAML nor TOML, and no line starts training with torchrun, deepspeed, "
@@ -195,6 +241,37 @@ void takeLauncherFlags(WordRange& words, LaunchLine& line) {
     }
 }
 
+/// Of its flags, only those that count processes mean the same in every launcher that has them.
+void takeUnknownLauncher(WordRange words, LaunchLine& line) {
+    line.unknownLauncher = words.front().text;
+    ConfigNode flags{.kind = ConfigNode::Kind::Map};
+    while (!words.empty()) {
+        if (isFlagWord(words.front()))
+            takeFlag(words, 1, flags);
+        else
+            words = words.subspan(1);
+    }
+    const bool isMpiOrSlurm = isAmong(line.unknownLauncher, "*mpirun *mpiexec *srun *horovodrun");
+    for (const ConfigNode& flag : flags.children) {
+        if (isAmong(plainKey(flag.key), "nproc_per_node num_gpus nnodes num_nodes num_processes"))
+            line.launcherFlags.overrideAt({flag.key}, flag);
+        else if (isMpiOrSlurm && isAmong(flag.key, "np n ntasks"))
+            line.launcherFlags.overrideAt({"num_processes"}, flag);
+    }
+}
+
+/// `trl sft`, and a script that launches another, take the launcher's counts among their own flags.
+void moveCountsToLauncher(LaunchLine& line) {
+    const std::string_view counts =
+        line.program.starts_with("trl.") ? "nproc_per_node nnodes num_processes" : "nproc_per_node nnodes";
+    const auto isCount = [&](const ConfigNode& flag) { return isAmong(plainKey(flag.key), counts); };
+    for (const ConfigNode& flag : line.flags.children)
+        if (isCount(flag))
+            line.launcherFlags.overrideAt({flag.key}, flag);
+    if (std::erase_if(line.flags.children, isCount) > 0 && line.launcher == "python" && line.unknownLauncher.empty())
+        line.unknownLauncher = line.program;
+}
+
 ConfigNode mapOfWords(const std::map<std::string, ShellWord>& words) {
     ConfigNode map{.kind = ConfigNode::Kind::Map};
     for (const auto& [name, word] : words)
@@ -227,6 +304,8 @@ LaunchLine parseLaunchLine(std::string_view text) {
                     std::move(script.writtenFiles)};
     line.sourcedFiles = std::move(script.sourcedFiles);
     WordRange words = start.rest;
+    if (!start.unknownLauncher.empty())
+        takeUnknownLauncher(start.unknownLauncher, line);
     if (!line.launcher.empty())
         takeLauncherFlags(words, line);
     while (!words.empty()) {
@@ -242,6 +321,8 @@ LaunchLine parseLaunchLine(std::string_view text) {
             line.operands.children.push_back(nodeOfWord(word));
         words = words.subspan(1);
     }
+    if (line.launcher.empty() || line.launcher == "python")
+        moveCountsToLauncher(line);
     for (const ShellWord& word : command->words)
         line.doubts.insert(word.doubts.begin(), word.doubts.end());
     for (const auto& [name, word] : command->environment)

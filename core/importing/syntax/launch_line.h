@@ -18,6 +18,8 @@ struct LaunchLine {
     std::map<std::string, ShellWord> writtenFiles;
     std::set<std::string> doubts; ///< variables that the command uses, and that are set under a condition
     std::set<std::string> sourcedFiles;
+    /// A word before the script that may start it several times, such as mpirun or $LAUNCHER.
+    std::string unknownLauncher;
 
     void setFile(const std::string& name);
 };

@@ -33,6 +33,9 @@ public:
     ScriptReader(std::string_view text, ShellState& state) : WordReader(text, state, 1), scopes_(state.variables) {}
 
     ShellScript read() && {
+        if (trimmed(text_).starts_with('#')) // a command's first line may be all that was commented out
+            cutAbove_ = findCut(
+                {.after = text_, .mark = continuationMark(state_.dialect), .kind = CommandEnding::Kind::NoArguments});
         while (!atEnd())
             readPart();
         endCommand();
@@ -53,10 +56,20 @@ private:
         bool wasCalled = false;
     };
 
+    /// Where the command at hand stands in the text.
+    struct Written {
+        std::size_t begin = 0; ///< of its first line
+        std::size_t end = 0;
+        int lastLine = 1;
+    };
+
     void readPart() {
         if (skipContinuation())
             return;
-        if (atAnyOf(" \t"))
+        const bool isWord = !atAnyOf(" \t#\n;&|()") && !atSpoiltContinuation();
+        if (isWord && !written_)
+            written_ = Written{at_ == 0 ? 0 : text_.rfind('\n', at_ - 1) + 1};
+        if (atAnyOf(" \t") || atSpoiltContinuation())
             take();
         else if (peek() == '#')
             readSlurmOption(take(rest().find('\n')), line_, script_, state_.variables);
@@ -70,6 +83,8 @@ private:
             readOperator();
         else if (!readAssignment())
             addWord();
+        if (isWord && written_)
+            written_ = Written{written_->begin, at_, line_};
         if (scopes_.depth() > deepestConfigNesting)
             failAtLine(line_, "its blocks are nested too deeply");
         if (state_.expandedBytes > mostExpandedBytes || script_.commands.size() > 20'000)
@@ -253,12 +268,32 @@ private:
         running_.erase(name);
     }
 
+    void noteCut() {
+        if (!written_ || written_->end <= written_->begin)
+            return;
+        // A word that runs up to the mark has taken it, and the line's end with it.
+        const bool tookMark = text_[written_->end - 1] == '\n' && written_->end >= written_->begin + 2;
+        const std::size_t end = written_->end - (tookMark ? 2 : 0);
+        using enum CommandEnding::Kind;
+        const CommandEnding::Kind kind = command_.words.empty()                               ? Assignments
+                                         : isAmong(command_.words.front().text, declarations) ? NoArguments
+                                                                                              : Command;
+        (kind == Command ? command_.cut : cutAbove_) =
+            findCut({.command = text_.substr(written_->begin, end - written_->begin),
+                     .after = text_.substr(end),
+                     .line = written_->lastLine - (tookMark ? 1 : 0),
+                     .mark = continuationMark(state_.dialect),
+                     .kind = kind});
+    }
+
     void readOperator() {
         const std::string_view symbol = rest().substr(0, isAmong(rest().substr(0, 2), "&& || ;;") ? 2 : 1);
         const bool isBare = command_.words.empty() && assigned_.empty();
         const bool mayFail = !command_.words.empty() &&
                              !isAmong(command_.words.front().text, "cd mkdir set source . export conda module");
         const bool awaitsCommand = isBare && followsChainSign_;
+        if (symbol == "\n" && !isBare && documentEnd_.empty())
+            noteCut();
         take(symbol.size());
         if (symbol == "\n" && !documentEnd_.empty())
             readHereDocument();
@@ -316,6 +351,7 @@ private:
         endAssignments();
         if (documentEnd_.empty())
             output_.clear();
+        written_.reset();
         ShellCommand command = std::exchange(command_, {});
         const ShellVariables assigned = std::exchange(assigned_, {});
         const std::string program = command.words.empty() ? "export" : command.words.front().text;
@@ -324,6 +360,8 @@ private:
                 program == "local" ? scopes_.setLocally(name, value) : scopes_.set(name, value);
             return;
         }
+        if (cutAbove_)
+            command.cut = std::exchange(cutAbove_, {});
         // What is assigned in front of a command is that command's alone.
         scopes_.open(Block::Command);
         for (const auto& [name, value] : assigned)
@@ -341,6 +379,8 @@ private:
     ShellScript script_;
     ShellCommand command_;
     ShellVariables assigned_; ///< by the command at hand
+    std::optional<Written> written_;
+    std::optional<CommandCut> cutAbove_; ///< what has parted the next command from its start
     std::map<std::string, Function> functions_;
     std::set<std::string> running_;
     std::size_t endBefore_ = 0;
@@ -354,8 +394,9 @@ private:
 } // namespace
 
 ShellScript parseShell(std::string_view text, ShellVariables variables) {
-    ShellState state{std::move(variables)};
-    return ScriptReader(text, state).read();
+    ShellState state{std::move(variables), shellDialectOf(text)};
+    const std::string bare = withoutPrompts(text, state.dialect);
+    return ScriptReader(bare, state).read();
 }
 
 } // namespace headroom

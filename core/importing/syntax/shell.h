@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/importing/syntax/cut_command.h"
+
 #include <map>
 #include <set>
 #include <string>
@@ -7,6 +9,9 @@
 #include <vector>
 
 namespace headroom {
+
+/// What starts the unknown part of a word.
+inline constexpr std::string_view expansionSigns = "$`%";
 
 struct ShellWord {
     std::string text;
@@ -26,6 +31,7 @@ struct ShellCommand {
     std::map<std::string, ShellWord> environment; ///< the variables about GPUs and the allocator, as they then stood
     std::size_t end = 0;                          ///< of its last word as written
     ShellVariables variables;                     ///< all of them, if it may start another shell
+    std::optional<CommandCut> cut;
 };
 
 struct ShellScript {

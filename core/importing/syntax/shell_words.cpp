@@ -1,5 +1,6 @@
 #include "core/importing/syntax/shell_words.h"
 
+#include "core/base/spelling.h"
 #include "core/base/words.h"
 #include "core/importing/syntax/config_node.h"
 
@@ -48,29 +49,51 @@ std::string_view WordReader::take(std::size_t count) {
     return taken;
 }
 
+bool WordReader::atContinuationMark() const {
+    return peek() == '\\' || peek() == continuationMark(state_.dialect);
+}
+
 bool WordReader::skipContinuation() {
-    const std::size_t next = peek() == '\\' ? text_.find_first_not_of(" \t", at_ + 1) : 0;
-    if (peek() != '\\' || (next != std::string_view::npos && text_[next] != '\n'))
+    if (!atContinuationMark() || (at_ + 1 < text_.size() && text_[at_ + 1] != '\n'))
         return false;
-    take(next == std::string_view::npos ? next : next + 1 - at_);
+    take(2);
     return true;
+}
+
+bool WordReader::atSpoiltContinuation() const {
+    if (peek() != continuationMark(state_.dialect))
+        return false;
+    const std::size_t next = text_.find_first_not_of(" \t", at_ + 1);
+    return next > at_ + 1 && (next == std::string_view::npos || text_[next] == '\n' || text_[next] == '#');
+}
+
+bool WordReader::atExpansion() const {
+    if (state_.dialect != ShellDialect::Cmd)
+        return peek() == '$' || (peek() == '`' && state_.dialect == ShellDialect::Posix);
+    const std::string name = peek() == '%' ? leadingName(rest().substr(1)) : "";
+    return !name.empty() && (isDecimalDigit(name.front()) || rest().substr(name.size() + 1).starts_with('%'));
+}
+
+char WordReader::takeLiteral() {
+    // The mark that continues a line is also the one that escapes, so on Windows a backslash stays in a path.
+    return take(peek() == continuationMark(state_.dialect) ? 2 : 1).back();
 }
 
 ShellWords WordReader::readWord(bool splits) {
     const std::size_t begin = at_;
     ShellWords words{{.line = line_}};
     bool hasQuotes = false;
-    while (!atEnd() && !atAnyOf(" \t\n;&|<>()")) {
+    while (!atEnd() && !atAnyOf(" \t\n;&|<>()") && !atSpoiltContinuation()) {
         hasQuotes = hasQuotes || atAnyOf("'\"");
         if (skipContinuation()) {
             if (peek() == '-')
                 break;
         } else if (atAnyOf("'\""))
             readQuotation(words);
-        else if (atAnyOf("$`"))
+        else if (atExpansion())
             readExpansion(words, splits);
         else
-            words.back().text += take(peek() == '\\' ? 2 : 1).back();
+            words.back().text += takeLiteral();
     }
     const std::string_view written = text_.substr(begin, at_ - begin);
     if (!hasQuotes || words.size() > 1 || mentions(written, "@"))
@@ -102,10 +125,12 @@ void WordReader::readQuotation(ShellWords& words) {
 void WordReader::readInQuotes(ShellWords& words) {
     if (skipContinuation())
         return;
-    if (atAnyOf("$`"))
+    if (atSpoiltContinuation()) // between quotes it ends nothing
+        return void(take());
+    if (atExpansion())
         return readExpansion(words, false);
-    const bool isEscape = peek() == '\\' && mentions("$`\"\\", text_.substr(at_ + 1, 1));
-    words.back().text += take(isEscape ? 2 : 1).back();
+    const bool isEscape = atContinuationMark() && mentions("$`\"\\", text_.substr(at_ + 1, 1));
+    words.back().text += isEscape ? takeLiteral() : take().back();
 }
 
 std::string_view WordReader::takeBracketed() {
@@ -157,12 +182,22 @@ std::optional<ShellWords> WordReader::parameter(std::string_view inside) {
 }
 
 std::optional<ShellWords> WordReader::takeExpansion() {
+    if (peek() == '%') { // cmd's %NAME% and %1
+        take();
+        const std::string_view name = take(leadingName(rest()).size());
+        take(peek() == '%' ? 1 : 0);
+        return parameter(name);
+    }
     take(peek() == '$' ? 1 : 0);
+    if (state_.dialect == ShellDialect::PowerShell && lowerCase(rest().substr(0, 4)) == "env:")
+        take(4);
     if (peek() == '{')
         return parameter(takeBracketed());
     if (atAnyOf("(`")) {
         const bool isArithmetic = rest().starts_with("((");
         const std::string_view inside = takeBracketed();
+        if (trimmed(inside).starts_with('#') && !mentions(inside, "\n")) // the way to comment inside a command
+            return ShellWords();
         return isArithmetic ? arithmetic(inside) : std::nullopt;
     }
     if (atAnyOf("@*"))
@@ -204,7 +239,7 @@ void WordReader::appendSplit(ShellWords& words, const ShellWord& value) {
         if (c != ' ' && c != '\t' && c != '\n') {
             words.back().line = isSeveral ? line : words.back().line;
             words.back().text += c;
-            words.back().isUnknown = words.back().isUnknown || (value.isUnknown && (c == '$' || c == '`'));
+            words.back().isUnknown = words.back().isUnknown || (value.isUnknown && mentions(expansionSigns, {&c, 1}));
         } else if (!words.back().text.empty()) {
             state_.expandedBytes += 32;
             words.push_back({.line = line});

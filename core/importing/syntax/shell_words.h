@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/importing/syntax/pasted_shell.h"
 #include "core/importing/syntax/shell.h"
 
 #include <optional>
@@ -14,6 +15,7 @@ std::string leadingName(std::string_view text);
 
 struct ShellState {
     ShellVariables variables;
+    ShellDialect dialect = ShellDialect::Posix;
     std::size_t expandedBytes = 0;
     int nesting = 0;
 };
@@ -35,8 +37,10 @@ protected:
     }
 
     std::string_view take(std::size_t count = 1);
-    /// Spaces after the backslash would end the command in a shell, but nobody who pastes them means that.
+    /// Takes the mark that continues a line, with the line's end.
     bool skipContinuation();
+    /// Whether a mark is at hand that fails to continue its line, since spaces or a comment follow it.
+    [[nodiscard]] bool atSpoiltContinuation() const;
     /// One word as written, which may expand to none or several.
     ShellWords readWord(bool splits);
 
@@ -46,6 +50,10 @@ protected:
     std::size_t at_ = 0;
 
 private:
+    [[nodiscard]] bool atContinuationMark() const;
+    [[nodiscard]] bool atExpansion() const;
+    /// The next character, less a sign that escapes it.
+    char takeLiteral();
     void readQuotation(ShellWords& words);
     void readInQuotes(ShellWords& words);
     /// What lies between the bracket at hand and its partner.

@@ -108,6 +108,7 @@ void readAccelerate(const ConfigNode& config, Gathering& found) {
         (root["use_cpu"].flag() ? root["use_cpu"] : type)
             .refuse(kind == "megatron_lm" ? "accelerate's Megatron-LM plugin" : "training without GPUs");
     (void)type.choice("no false multi_gpu deepspeed fsdp", "no");
+    noteHiddenCount(root["num_processes"], found);
     if (root["num_processes"].word() != "-1")
         offerWritten(found.run, run::processes, root["num_processes"].count(1));
     offerWritten(found.run, run::nodes, root["num_machines"].count(1));

@@ -1,5 +1,6 @@
 #include "core/base/spelling.h"
 #include "core/base/words.h"
+#include "core/importing/tools/methods.h"
 #include "core/importing/tools/readers.h"
 
 #include <fmt/format.h>
@@ -107,10 +108,11 @@ void readPretrainedArguments(const Entry& arguments, Gathering& found) {
 
 } // namespace
 
-void readColossalFlags(const Entry& flags, Gathering& found) {
+void readColossalFlags(const Entry& flags, const std::string& program, Gathering& found) {
     found.hasRecipe = true;
     found.usesAccelerate = false;
     readColossalPlugin(flags, found);
+    readMethod(flags, program, false, found);
     const Entry name = flags.any({"pretrained", "pretrain", "model_path", "model_name_or_path", "config", "c"});
     if (name.word().ends_with('b') && isDecimalDigit(name.word().front()))
         found.run.offer(run::modelNames,
@@ -136,6 +138,7 @@ void readColossalFlags(const Entry& flags, Gathering& found) {
 void readPythonCall(const Source& source, Gathering& found) {
     if (source.function == "HybridParallelPlugin")
         Entry(source.root, "").refuse("ColossalAI's HybridParallelPlugin");
+    readMethodOfPython(source, found);
     ConfigNode call = source.root;
     for (ConfigNode& argument : call.children)
         if (argument.kind == ConfigNode::Kind::Unknown &&

@@ -2,6 +2,7 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/importing/tools/methods.h"
 #include "core/importing/tools/readers.h"
 
 #include <fmt/format.h>
@@ -31,7 +32,7 @@ std::optional<Bytes> slurmSize(std::string word) {
 
 void readSlurmMemory(const Entry& batch, Gathering& found) {
     const Entry memory = batch.any({"mem", "mem-per-gpu", "mem-per-cpu"});
-    if (!memory.isOn())
+    if (!memory.isOn() || std::ranges::count(found.request.settings, "cluster.host_memory", &GivenSetting::key) > 0)
         return;
     const std::string& option = memory.node()->key;
     const std::int64_t shares = option == "mem"           ? 1
@@ -54,6 +55,9 @@ void readLaunchEnvironment(const LaunchLine& line, Gathering& found) {
     offerCount(run::nodes, batch["nodes"]);
     offerCount(run::gpusPerNode, batch["gpus-per-node"]);
     readSlurmMemory(batch, found);
+    for (const char* name : {"CUDA_VISIBLE_DEVICES", "NPROC_PER_NODE", "NGPU"})
+        if (line.launcher != "python")
+            noteHiddenCount(environment[name], found);
     if (const Entry visible = environment["CUDA_VISIBLE_DEVICES"]; visible && !visible.words().empty())
         found.run.offer(run::gpusPerNode, visible.says(visible.words().size()));
     if (line.launcher.empty()) {
@@ -81,7 +85,10 @@ void readLauncherFlags(const LaunchLine& line, Gathering& found) {
         found.run.offer(run::nodes, nodes.says(typedScalar(range.front())));
     else
         offerWritten(found.run, run::nodes, nodes.count(1));
+    offerWritten(found.run, run::processes, flags["num_processes"].count(1));
     const Entry each = flags.any({"nproc_per_node", "num_gpus", "nproc"});
+    for (const Entry& count : {each, flags["num_processes"], flags.any({"include", "i"})})
+        noteHiddenCount(count, found);
     if (!isAmong(each.word(), "gpu auto -1") && (each || (line.launcher == "torchrun" && each.node() == nullptr)))
         found.run.force(run::gpusPerNode, each.count(1));
     if (const Entry included = flags.any({"include", "i"}); mentions(included.word(), ":")) {
@@ -93,6 +100,22 @@ void readLauncherFlags(const LaunchLine& line, Gathering& found) {
                          "m module standalone no_* use_env master_* node_rank rdzv_* max_restarts monitor_interval "
                          "role tee redirects r t log_dir local_* hostfile h host launcher* ssh_port "
                          "force_multi bind_* start_method run_path enable_each_rank_log save_pid");
+}
+
+void readPythonLaunch(const LaunchLine& line, Gathering& found) {
+    const Entry command(line.flags, "");
+    if (!line.unknownLauncher.empty()) {
+        const Origin origin{Standing::Written, shortened(line.unknownLauncher, 60), line.flags.file, line.flags.line};
+        found.run.offer(run::hiddenCount, {"may start the script on any number of GPUs", origin});
+        found.noteUnmodelled(origin, fmt::format("{} is not a launcher that Headroom knows. The figures take it to "
+                                                 "start one process on each GPU, and to set nothing else.",
+                                                 origin.name));
+    } else if (!isAmong(line.program, "*llamafactory*") && found.usesAccelerate &&
+               found.run.find(run::kind) == nullptr) {
+        found.run.offer(run::kind, command.says("single"));
+        found.noteAssumption("Plain python starts one process. With several GPUs in sight, Trainer would use "
+                             "DataParallel, which is not modelled.");
+    }
 }
 
 /// accelerate's flags win over its config, whose sections they flatten.
@@ -177,6 +200,7 @@ void readRecipe(const Source& recipe, const ConfigNode& config, const std::strin
     case SourceKind::LlamaFactory:
         return readLlamaFactory(Entry(config, "LLaMA-Factory"), found);
     case SourceKind::Trainer:
+        refuseOtherToolsAndMethods(Entry(config, ""), program, found);
         return readTrainerScript(Entry(config, "Trainer"), program, found);
     case SourceKind::Torchtune:
         return readTorchtune(config, program, found);
@@ -200,19 +224,30 @@ void readProgramFlags(const LaunchLine& line, const ConfigNode& flags, Gathering
     if (isAmong(line.program, "pretrain_bert.py pretrain_t5.py pretrain_mamba.py pretrain_retro.py pretrain_vlm.py "
                               "pretrain_vision_*.py"))
         Entry(flags, "").fail(line.program + " trains a model of Megatron's that is not modelled; only its GPT is");
+    const bool isFactorys = has("finetuning_type cutoff_len") || isAmong(line.program, "llamafactory-cli lmf");
+    if (!isFactorys) // it names its method in `stage`, and takes the keys of the others too
+        refuseOtherToolsAndMethods(Entry(flags, "", "--"), line.program, found);
     if (has("*_model_parallel_size use_distributed_optimizer") ||
         (has("seq_length") && has("num_layers global_batch_size")))
         readMegatronFlags(Entry(flags, "Megatron", "--"), found);
     else if (line.launcher == "colossalai" || has("plugin") ||
              (flags.member("p") != nullptr && isAmong(flags.member("p")->text, "gemini* zero*")))
-        readColossalFlags(Entry(flags, "ColossalAI's example", "--"), found);
-    else if (has("finetuning_type cutoff_len") || isAmong(line.program, "llamafactory-cli lmf"))
+        readColossalFlags(Entry(flags, "ColossalAI's example", "--"), line.program, found);
+    else if (isFactorys)
         readLlamaFactory(Entry(flags, "LLaMA-Factory", "--"), found);
     else
         readTrainerScript(Entry(flags, "Trainer", "--"), line.program, found);
 }
 
 } // namespace
+
+void noteHiddenCount(const Entry& count, Gathering& found) {
+    if (const ConfigNode* node = count.node(); node != nullptr && node->kind == ConfigNode::Kind::Unknown)
+        found.run.offer(run::hiddenCount,
+                        {fmt::format("is {}, so only running the script would tell how many GPUs it takes",
+                                     shortened(node->text, 60)),
+                         {Standing::Written, count.path(), node->file, node->line}});
+}
 
 void readLaunch(const Source* script, const Source* accelerate, const Source* recipe, Gathering& found) {
     const LaunchLine* line = script != nullptr ? &script->launch : nullptr;
@@ -239,12 +274,8 @@ void readLaunch(const Source* script, const Source* accelerate, const Source* re
             config.overrideAt(splitAt(plainKey(flag.key), "."), flag);
         readRecipe(*recipe, config, line->program, found);
     }
-    if (line->launcher == "python" && !isAmong(line->program, "*llamafactory*") && found.usesAccelerate &&
-        found.run.find(run::kind) == nullptr) {
-        found.run.offer(run::kind, Entry(line->flags, "").says("single"));
-        found.noteAssumption("Plain python starts one process. With several GPUs in sight, Trainer would use "
-                             "DataParallel, which is not modelled.");
-    }
+    if (line->launcher == "python")
+        readPythonLaunch(*line, found);
 }
 
 } // namespace headroom

@@ -16,7 +16,7 @@ void readLlamaFactory(const Entry& arguments, Gathering& found);
 void readTrainerScript(const Entry& arguments, const std::string& program, Gathering& found);
 void readMegatronFlags(const Entry& flags, Gathering& found);
 /// The flags of ColossalAI's example scripts.
-void readColossalFlags(const Entry& flags, Gathering& found);
+void readColossalFlags(const Entry& flags, const std::string& program, Gathering& found);
 void readPythonCall(const Source& source, Gathering& found);
 
 /// The launcher's flags and environment, the accelerate config, and then the program's config or flags.
@@ -46,6 +46,8 @@ struct FsdpDefaults {
 /// With or without the prefix "fsdp_" on its keys. `switches` is Trainer's older `fsdp`, which may be absent.
 void readFsdpConfig(const Entry& config, const Entry& switches, FsdpDefaults defaults, Gathering& found);
 
+/// Has the user asked for the number of GPUs, if this key gives it and only running the script would tell its value.
+void noteHiddenCount(const Entry& count, Gathering& found);
 /// Offers the value if the key is written.
 void offerWritten(Draft& draft, std::string_view key, const Stated& stated);
 void offerModelName(const Entry& name, Gathering& found);

@@ -111,6 +111,8 @@ void readTuneLoss(const Entry& loss, Gathering& found) {
         found.plan.offer("training.loss_chunks", loss["num_output_chunks"].count(8));
     } else if (isAmong(name, "dpoloss rsoloss")) {
         found.plan.offer("training.dpo", component.says(true));
+    } else if (isAmong(name, "*poloss *grpo* forwardkl*")) {
+        component.refuse("training with " + name);
     } else if (name != "crossentropyloss") {
         found.noteUnmodelled(component, "The figures are for the plain cross-entropy loss.");
     }

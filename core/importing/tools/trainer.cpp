@@ -2,6 +2,7 @@
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/importing/syntax/parsers.h"
+#include "core/importing/tools/methods.h"
 #include "core/importing/tools/readers.h"
 
 #include <fmt/format.h>
@@ -160,19 +161,6 @@ void readOwnScriptArguments(const Entry& arguments, Gathering& found) {
     readDeepSpeedReference(arguments["deepspeed"], found);
 }
 
-void readTrlMethod(const Entry& arguments, const std::string& program, Gathering& found) {
-    const Origin origin = arguments.origin();
-    for (const std::string& part : splitAt(program, "._-")) {
-        if (isAmong(part, "grpo ppo kto rloo gkd orpo"))
-            arguments.refuse("training with " + part);
-        if (part != "dpo")
-            continue;
-        found.plan.offer("training.dpo", {true, {origin.standing, program, origin.file, origin.line}});
-        if (const Entry precomputed = arguments["precompute_ref_log_probs"]; precomputed.flag())
-            found.plan.offer("training.dpo.reference", precomputed.says("precomputed"));
-    }
-}
-
 } // namespace
 
 void offerWritten(Draft& draft, std::string_view key, const Stated& stated) {
@@ -252,7 +240,7 @@ void readTrainingArguments(const Entry& arguments, Gathering& found) {
                                                   : byDefault("no", "Trainer's default, without bf16 or fp16"));
     if (arguments["fp8"].flag())
         arguments["fp8"].refuse("Float8");
-    const Entry checkpointing = arguments["gradient_checkpointing"];
+    const Entry checkpointing = arguments.any({"gradient_checkpointing", "activation_checkpointing"});
     found.plan.offer("training.checkpointing", checkpointing.says(checkpointing.flag() ? "full" : "none"));
     offerWritten(found.plan, "training.activation_offload", arguments["activation_offloading"].toggle(false));
     readOptimizerName(arguments["optim"], found);
@@ -267,9 +255,11 @@ void readTrainingArguments(const Entry& arguments, Gathering& found) {
 }
 
 void readTrainerScript(const Entry& arguments, const std::string& program, Gathering& found) {
-    const bool isTrl = program.starts_with("trl.") || arguments["use_peft"].isOn();
+    const bool isTrl = isForTrl(arguments, program, found);
+    const bool hasTrlsModelKeys = isTrl || arguments["use_peft"].isOn();
     const auto isWritten = [&](const char* name) { return arguments[name].node() != nullptr; };
-    if (isTrl || isWritten("per_device_train_batch_size") || isWritten("do_train") || isWritten("model_name_or_path"))
+    if (hasTrlsModelKeys || found.usedAnswers.contains(std::string(trainerQuestion)) ||
+        isWritten("per_device_train_batch_size") || isWritten("do_train") || isWritten("model_name_or_path"))
         readTrainingArguments(arguments, found);
     else
         readOwnScriptArguments(arguments, found);
@@ -285,16 +275,12 @@ void readTrainerScript(const Entry& arguments, const std::string& program, Gathe
         found.plan.offer("training.attention", flash.says("flash"));
     if (const Entry type = arguments.any({"dtype", "torch_dtype"}); type.word("auto") != "auto")
         found.run.offer(run::loadedAs, type.says(type.floatType("")));
-    else if (isTrl && !type)
+    else if (hasTrlsModelKeys && !type)
         found.run.offer(run::loadedAs, byDefault("fp32", "TRL's default for dtype"));
-    if (program.starts_with("trl.")) {
-        found.plan.offer("training.sequence_length", byDefault(1024, "TRL's default for max_length"));
-        found.plan.offer("training.checkpointing", byDefault("full", "TRL's default for gradient_checkpointing"));
-        if (!isWritten("bf16"))
-            found.run.offer(run::precision, byDefault("bf16", "TRL's default for bf16"));
-    }
-    readScriptAdapters(arguments, isTrl, found);
-    readTrlMethod(arguments, program, found);
+    readMethod(arguments, program, isTrl, found);
+    if (isTrl)
+        readTrlDefaults(arguments, found);
+    readScriptAdapters(arguments, hasTrlsModelKeys, found);
     found.noteUnreadKeys(arguments, harmlessArguments());
 }
 
