@@ -172,7 +172,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
     event->setDropAction(Qt::CopyAction);
     event->accept();
-    // Later, so that a prompt does not keep the file manager waiting.
+    // Open the files after the drop has finished, or a prompt would keep the file manager waiting.
     QTimer::singleShot(0, this, [this, paths = localFilesIn(*event->mimeData())] { files_.open(paths); });
 }
 

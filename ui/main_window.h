@@ -23,7 +23,7 @@ public:
     [[nodiscard]] Session& session() { return session_; }
     [[nodiscard]] PlanFiles& files() { return files_; }
 
-    /// From now on unsaved work is copied to this folder. Work that a crash left there is taken up first.
+    /// Starts keeping a copy of unsaved work in this folder, after restoring any that a crash left there.
     void guardWorkIn(const QString& folder);
 
 protected:

@@ -12,7 +12,7 @@
 namespace headroom {
 namespace {
 
-/// An exception in one gesture must not take the window, and its unsaved work, with it.
+/// Shows an exception from an event handler as a message, so that it cannot end the program and lose unsaved work.
 class Application : public QApplication {
 public:
     using QApplication::QApplication;
@@ -47,7 +47,7 @@ int runWindow(int& argc, char** argv, const std::vector<std::string>& files) {
     ui::MainWindow window;
     window.guardWorkIn(QStandardPaths::writableLocation(QStandardPaths::AppLocalDataLocation) + "/recovery");
     window.show();
-    // From the event loop, so that a message about a bad file appears over the window.
+    // Open the files once the event loop runs, so that a message about a bad one appears over the window.
     QTimer::singleShot(0, &window, [&] { window.files().open(paths); });
     return QApplication::exec();
 }

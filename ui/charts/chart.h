@@ -20,7 +20,7 @@ public:
 
     [[nodiscard]] QCustomPlot& plot() const { return *plot_; }
 
-    /// As SVG if the name ends in .svg, else as PNG. Atomic; throws InputError.
+    /// Saves as SVG if the name ends in .svg, and otherwise as PNG. Throws InputError and leaves any old file whole.
     void save(const QString& file);
     [[nodiscard]] QImage toImage(double scale = 2);
 
@@ -31,7 +31,7 @@ protected:
     /// Fills the emptied plot. Runs after refresh(), and after a change of size, theme, font or staleness.
     virtual void build() = 0;
 
-    /// Free drawing beneath the grid and above everything. Both are part of saved images.
+    /// For drawing with a QPainter, beneath the grid or on top of the plot. Saved images include both.
     virtual void paintUnder(QPainter& /*painter*/) {}
     virtual void paintOver(QPainter& /*painter*/) {}
 
@@ -43,14 +43,14 @@ protected:
     void refreshOverlay();
 
     [[nodiscard]] bool isStale() const { return !isEnabled(); }
-    /// The colour, or its grey while stale.
+    /// The colour to draw with: `colour`, or a grey while the plan is invalid and the chart is out of date.
     [[nodiscard]] QColor ink(const QColor& colour) const;
     [[nodiscard]] QFont smallFont() const;
 
     /// Shows an axis whose coordinates are bytes, from zero, with round ticks in a named binary unit.
     static void showBytes(QCPAxis& axis, double upper, int ticks = 5);
 
-    /// The same ticks on an axis whose range is set already.
+    /// Like showBytes(), but keeps the axis's range, which may go below zero.
     static void showSignedBytes(QCPAxis& axis);
 
     void changeEvent(QEvent* event) override;
@@ -58,7 +58,7 @@ protected:
     void showEvent(QShowEvent* event) override;
     void focusInEvent(QFocusEvent* event) override;
     void focusOutEvent(QFocusEvent* event) override;
-    /// Shows the chart's actions, to which subclasses may add.
+    /// Shows the widget's actions() as a menu. Subclasses may add their own.
     void contextMenuEvent(QContextMenuEvent* event) override;
 
 private:
@@ -70,7 +70,7 @@ private:
     bool showsFocus_ = false;
 };
 
-/// A chart coordinate.
+/// Converts a size to a position on an axis of bytes.
 inline double coordinateOf(Bytes bytes) {
     return static_cast<double>(bytes.count());
 }

@@ -11,7 +11,7 @@ QMargins axisMarginsOf(const Chart& chart) {
     return chart.plot().axisRect()->margins();
 }
 
-/// Lies over the viewport, and repeats the chart's top and bottom margins at its own edges.
+/// Keeps the axes in view: redraws the chart's top and bottom margins over the edges of the scrolling viewport.
 class PinnedAxes : public QWidget {
 public:
     PinnedAxes(Chart& chart, QWidget* viewport) : QWidget(viewport), chart_(chart) {

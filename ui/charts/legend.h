@@ -14,7 +14,7 @@ class QPainter;
 
 namespace headroom::ui {
 
-/// A category's swatch, or else a sample of a line.
+/// One item of a legend: a category's colour if `category` is set, and otherwise a short piece of `line`.
 struct LegendEntry {
     QString label;
     std::optional<Category> category;
@@ -27,7 +27,7 @@ LegendEntry legendEntryOf(Category category, const QString& value = {});
 int legendWidth(const QFontMetrics& metrics, const LegendEntry& entry);
 void paintLegendEntry(QPainter& painter, const QRectF& row, const LegendEntry& entry, bool stale);
 
-/// Where each entry goes when they run like words over lines of this width.
+/// Lays the entries out left to right, wrapping at `width`. Returns the rectangle of each.
 std::vector<QRectF> flowLegend(const QFontMetrics& metrics, const std::vector<LegendEntry>& entries, int width);
 
 } // namespace headroom::ui

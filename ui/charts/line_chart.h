@@ -20,7 +20,7 @@ public:
         Style style = Style::Line;
         Tone tone = Tone::Accent;
         std::vector<QPointF> points;
-        QStringList tips; ///< a point that has one can be hovered and picked
+        QStringList tips; ///< tooltips; only a point with one can be hovered and picked
     };
     struct Content {
         std::vector<Series> series;
@@ -28,7 +28,7 @@ public:
         QString yTitle;
         bool yIsBytes = true;
         std::vector<PhaseScale::Band> bands;           ///< if any, x runs from 0 to 1 under their labels
-        std::vector<std::pair<double, QString>> ticks; ///< in place of round numbers
+        std::vector<std::pair<double, QString>> ticks; ///< labels for the x axis, in place of automatic ones
         QString placeholder;                           ///< shown while there are no series
     };
 

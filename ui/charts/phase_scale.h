@@ -19,16 +19,18 @@ public:
     PhaseScale() = default;
     explicit PhaseScale(const std::vector<PhaseSpan>& spans);
 
-    /// Empty phases have none.
+    /// The part of the x axis that each phase gets. A phase in which nothing happens gets none.
     [[nodiscard]] const std::vector<Band>& bands() const { return bands_; }
 
-    /// These need at least one band, and clamp to the run. A moment lasts from its position to the next one's.
+    /// These four need at least one band, and treat values outside the run as its start or end. A moment covers the
+    /// axis from its own position to the next moment's.
     [[nodiscard]] const Band& bandOf(Moment moment) const;
     [[nodiscard]] double positionOf(Moment moment) const;
     [[nodiscard]] double middleOf(Moment moment) const { return (positionOf(moment) + positionOf(moment + 1)) / 2; }
     [[nodiscard]] Moment momentAt(double position) const;
 
-    /// How far through all of its phase's bands a moment is, from 0 to 1, and the way back. They line two runs up.
+    /// Convert a moment to its progress through its phase, from 0 to 1, and a progress to a position. This is how runs
+    /// of different lengths are lined up.
     [[nodiscard]] double progressOf(Moment moment) const;
     [[nodiscard]] std::optional<double> positionOf(Phase phase, double progress) const;
 

@@ -127,7 +127,7 @@ void TimelineChart::addStack() {
     QVector<double> totals;
     for (const TimelineColumn& column : columns_)
         totals.append(coordinateOf(column.point.bytes.total()));
-    // From the top down, each filled to the floor: no seam can open between two layers.
+    // Layers are drawn from the top one down, each filled to the x axis, so no gap can show between two of them.
     QVector<double> tops = totals;
     for (auto category = allCategories.rbegin(); category != allCategories.rend(); ++category) {
         const auto holds = [&](const TimelineColumn& column) { return !column.point.bytes[*category].isZero(); };

@@ -15,11 +15,11 @@ class TimelineChart : public Chart {
 public:
     explicit TimelineChart(QWidget* parent = nullptr);
 
-    /// Keeps the zoom. A subject with no timeline empties the chart.
+    /// Shows this device or host without changing the zoom. One with no timeline empties the chart.
     void setSubject(const Subject& subject);
     /// A second line, such as a baseline or a measurement.
     void setOverlay(std::optional<Curve> curve);
-    /// None means the peak.
+    /// Selects a moment, or the peak if none is given.
     void setMoment(std::optional<Moment> moment);
 
     /// The visible stretch, as positions on scale().
@@ -27,7 +27,7 @@ public:
     [[nodiscard]] const PhaseScale& scale() const { return scale_; }
     [[nodiscard]] const std::vector<TimelineColumn>& columns() const { return columns_; }
 
-    /// About the selected moment. A factor above 1 zooms in.
+    /// Zooms around the selected moment. A factor above 1 zooms in.
     void zoom(double factor);
     void resetZoom() { setView(0, 1); }
 
@@ -85,7 +85,7 @@ private:
 
     Subject subject_;
     PhaseScale scale_;
-    std::vector<Category> categories_; ///< those that the run ever holds
+    std::vector<Category> categories_; ///< the categories that use memory at some point of the run
     std::vector<TimelineColumn> columns_;
     std::optional<Curve> overlay_;
     std::optional<Moment> moment_;

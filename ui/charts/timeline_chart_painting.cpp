@@ -118,7 +118,8 @@ void TimelineChart::paintCapacityLine(QPainter& painter) const {
     }
 }
 
-/// At the left, unless a mark is there: a run that peaks while loading has them.
+/// Labels the capacity line at its left end, or at its right if another label is in the way, as when the run peaks
+/// while loading.
 void TimelineChart::paintCapacityTag(QPainter& painter, std::vector<QRectF>& tags) const {
     if (!subject_.capacity)
         return;
@@ -151,7 +152,7 @@ void TimelineChart::paintMarks(QPainter& painter, std::vector<QRectF>& tags) con
     }
 }
 
-/// Above the anchor, or else beside or below it, wherever it first clears the earlier tags.
+/// Draws a label above `anchor`. If it would overlap one of `tags`, tries beside the anchor and then below it.
 void TimelineChart::paintTag(QPainter& painter, QPointF anchor, const QString& text, const QColor& colour,
                              std::vector<QRectF>& tags) const {
     const QRectF inner = area();

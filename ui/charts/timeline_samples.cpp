@@ -33,9 +33,9 @@ std::vector<TimelineColumn> sampleColumns(const Timeline& timeline, const PhaseS
             continue;
         const double from = scale.positionOf(begin);
         const double visible = std::min(right, band.right) - std::max(left, band.left);
-        // Stretches of half a column, two points each, so that every column holds the top of one.
+        // Four samples a column: two for each half, so that every column gets a local maximum.
         const int limit = 4 * std::max(1, static_cast<int>(visible / columnWidth));
-        // Columns are whole slots wide, since a spike in a thinner one could fall between two pixels.
+        // No column is narrower than `columnWidth`, or a spike could fall between two pixels and not be drawn.
         const double finalSlot = std::max(0.0, std::floor((band.right - from) / columnWidth) - 1);
         double lastSlot = -1;
         for (const TimelinePoint& point : sampleWithPeak(timeline, begin, end, limit)) {

@@ -6,7 +6,7 @@
 
 namespace headroom::ui {
 
-/// A line over a run, placed by phase so that it lines up with a run of another length.
+/// A line to draw over a timeline. Its points are placed by phase, so it lines up with a run of another length.
 struct Curve {
     struct Point {
         Phase phase = Phase::Load;
@@ -20,14 +20,14 @@ struct Curve {
 /// Another run's total, to lay over a timeline chart.
 Curve totalCurveOf(const QString& name, const Timeline& timeline);
 
-/// One step of the chart, which lasts until the next begins.
+/// One column of the chart. It is as wide as the gap to the next one.
 struct TimelineColumn {
     double left = 0;
     TimelinePoint point;
 };
 
-/// The stretch between two positions in at most about `count` columns. Each shows its fullest moment,
-/// so the outline is the run's upper envelope and no peak is lost.
+/// Reduces the run between two positions to about `count` columns or fewer. Each shows its fullest moment,
+/// so no peak is lost.
 std::vector<TimelineColumn> sampleColumns(const Timeline& timeline, const PhaseScale& scale, double left, double right,
                                           int count);
 

@@ -103,7 +103,7 @@ void UsageBars::build() {
     if (rows_.empty())
         return;
 
-    // A host's capacity joins the scale only if it is near: else it is named at the edge.
+    // Stretching the axis to a far larger capacity would shrink the bars, so that one is written at the edge instead.
     const double needs = std::max(extentOf(true), extentOf(false));
     const double reach = hasTwoScales() ? needs * 4 : std::max(needs * 1.25, extentOf(false) * 4);
     double extent = needs;
@@ -150,7 +150,7 @@ void UsageBars::addStack(QCPAxis& axis) {
         nvme.append(row.isNvme ? coordinateOf(row.peak) : 0);
     }
     addBars(axis, "nvme", ink(theme().muted), nvme);
-    // Longest first, each from zero, as the timeline stacks its layers.
+    // Every bar starts at zero and shorter ones are drawn over longer ones, which leaves no gaps between them.
     for (auto category = allCategories.rbegin(); category != allCategories.rend(); ++category) {
         QVector<double> lengths(ends.size());
         for (int row = 0; row < ends.size(); ++row) {

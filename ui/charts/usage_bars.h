@@ -14,7 +14,7 @@ class UsageBars : public Chart {
 public:
     explicit UsageBars(QWidget* parent = nullptr);
 
-    /// Null empties the chart.
+    /// A null prediction empties the chart.
     void setPrediction(const Prediction* prediction);
     void setSelected(SubjectId id);
 

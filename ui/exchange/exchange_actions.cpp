@@ -153,7 +153,7 @@ void ExchangeActions::finishReports() {
 
 void ExchangeActions::makeReport(const Others& others, const QString& path,
                                  const std::function<void(const std::string&)>& deliver) {
-    // A job for each, since a later report does not make an earlier one unwanted.
+    // Each report gets its own job, because starting a job again would cancel the report before it.
     auto* job = new BackgroundJob(this);
     ++reportsUnderWay_;
     window_->setCursor(Qt::BusyCursor);

@@ -40,7 +40,7 @@ private:
     /// The plans that come before the open one in a report, each with its name if the window has given it one.
     using Others = std::vector<std::pair<std::string, PlanDocument>>;
 
-    /// Says why, if the plan is not valid.
+    /// Whether the plan is valid. If it is not, shows the user why.
     bool isReady();
     void askForReport(const Others& others);
     void askForComparison();

@@ -4,7 +4,7 @@
 
 namespace headroom::ui {
 
-/// An HttpGet. It blocks, gives up on a silent server, and takes no more than a config's worth of bytes.
+/// Downloads a model's config. It blocks, times out if the server is silent, and limits the size of the reply.
 /// Needs a QCoreApplication, and works on any thread.
 HttpReply httpGet(const std::string& url, const std::string& token, const std::function<bool()>& cancelled = {});
 

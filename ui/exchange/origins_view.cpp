@@ -40,7 +40,7 @@ void OriginsView::showPlan(const PlanDocument& document) {
     for (const ValueOrigin& value : origins.values) {
         QList<QStandardItem*> row;
         for (const std::string& text : {value.key, value.value, value.from}) {
-            row << new QStandardItem(toQt(text) + "   "); // columns that fit their contents would touch
+            row << new QStandardItem(toQt(text) + "   "); // the spaces keep the columns apart
             row.back()->setToolTip(plainTip(toQt(text)));
             if (value.from == "assumed")
                 row.back()->setForeground(theme().caution);

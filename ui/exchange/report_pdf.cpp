@@ -21,7 +21,7 @@
 namespace headroom::ui {
 namespace {
 
-// The page is laid out in the charts' own units.
+// Lengths are in the units of the charts' SVG, so a chart is exactly as wide as the page's text.
 constexpr double pageWidth = chartWidth;
 constexpr double footerHeight = 26;
 constexpr double cellGap = 14;
@@ -103,7 +103,7 @@ private:
         put(toQt(number), pageWidth - widthIn(font, number) - 2, bottom_ + 13, font, paperMuted);
     }
 
-    /// Starts a page unless this much fits on the present one. Says whether it did.
+    /// Starts a new page if this height does not fit on the current one. Returns whether it did.
     bool makeRoom(double height) {
         if (y_ + height <= bottom_ || y_ == 0)
             return false;
@@ -166,7 +166,7 @@ private:
         y_ += height + 10;
     }
 
-    /// Figures get what they need. Words share the rest, and the widest of them wrap.
+    /// Number columns get their full width. Text columns share the rest, and the widest of them wrap.
     static std::vector<double> columnWidths(const ReportTable& table) {
         std::vector<double> widths(std::max(table.heading.size(), table.rows.empty() ? 0 : table.rows.front().size()));
         const auto measure = [&](const std::vector<std::string>& cells, const QFont& font) {
@@ -188,7 +188,7 @@ private:
         return widths;
     }
 
-    /// Gives the row's height, and only measures it unless `isDrawn`.
+    /// Returns the row's height, and also draws the row if `isDrawn`.
     double drawRow(const ReportTable& table, const std::vector<double>& widths, const std::vector<std::string>& cells,
                    bool isDrawn) {
         const bool isHeading = &cells == &table.heading;

@@ -8,7 +8,7 @@ namespace headroom::ui {
 /// reopens it. Needs a QGuiApplication, but no display.
 std::string reportPdf(const Report& report);
 
-/// One of the report's charts, at twice its size.
+/// Renders a chart's SVG as a PNG of twice its size.
 std::string chartPng(const std::string& svg);
 
 } // namespace headroom::ui

@@ -11,7 +11,7 @@ class ExampleGallery : public QDialog {
     Q_OBJECT
 public:
     explicit ExampleGallery(QWidget* parent);
-    /// Its path among the resources.
+    /// The resource path of the selected example.
     [[nodiscard]] std::string chosen() const;
 
 private:

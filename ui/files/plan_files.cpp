@@ -29,7 +29,7 @@ constexpr std::string_view newPlanText = R"({
     "strategy": {"kind": "single"}
 })";
 
-/// Gives Save, Discard or Cancel.
+/// Returns QMessageBox::Save, Discard or Cancel.
 int askToSave(QWidget* parent, const QString& question, const QString& saveText, const QString& discardText = {}) {
     QMessageBox box(QMessageBox::Question, {}, {}, QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel,
                     parent);

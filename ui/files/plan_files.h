@@ -35,7 +35,7 @@ public:
     void setViewer(Viewer viewer) { viewer_ = std::move(viewer); }
 
     bool startNew();
-    /// By its path among the resources.
+    /// `path` is a built-in resource, such as "examples/llama2-gemini.json".
     bool openExample(std::string_view path);
     /// Files that takeIn() accepts make a new document. Those for the viewer are then shown beside it.
     bool open(const QStringList& paths);
@@ -47,12 +47,12 @@ public:
     bool save();
     bool saveAs();
     bool saveTo(const QString& path);
-    /// Takes what another program wrote to the open file.
+    /// Reads the open file again, after another program has changed it.
     bool reload();
 
     /// Offers to save unsaved changes. False if the user would rather keep working.
     bool mayDiscard();
-    /// The same, once every report that was asked for is written.
+    /// Like mayDiscard(), but first waits for any report that is still being written.
     bool mayClose();
 
     /// The file's name, or the name of a plan that has no file.

@@ -26,7 +26,7 @@ QLayout* makeFixRow(Session& session, const Fix& fix) {
     QObject::connect(apply, &QPushButton::clicked, &session, [&session, fix] {
         session.edit(applied(session.document(), fix.edits), FindingsPage::tr("Apply Fix"));
     });
-    // Its figures hold only for the plan that they were worked out for.
+    // The fix was simulated for this exact plan, so Apply is disabled once the plan is edited.
     QObject::connect(&session, &Session::documentChanged, apply,
                      [apply, &session, own = session.document()] { apply->setEnabled(session.document() == own); });
     auto* layout = new QGridLayout;

@@ -9,7 +9,7 @@ namespace headroom::ui {
 class ClusterChart : public Chart {
     Q_OBJECT
 public:
-    /// Null empties the chart.
+    /// A null prediction empties the chart.
     void setPrediction(std::shared_ptr<const Prediction> prediction, int gpusPerNode);
     [[nodiscard]] QRectF cellOf(Rank rank) const;
     [[nodiscard]] QSize minimumSizeHint() const override { return {300, 90}; }
@@ -30,9 +30,9 @@ private:
     void paintKey(QPainter& painter) const;
 
     std::shared_ptr<const Prediction> prediction_;
-    std::vector<int> deviceOf_; ///< by rank; negative for a GPU that is not used
+    std::vector<int> deviceOf_; ///< each rank's index in the prediction's devices; negative if unused
     int gpusPerNode_ = 1;
-    int perRow_ = 1; ///< of a node's cells
+    int perRow_ = 1; ///< how many cells are in one row of a node
     int nodeColumns_ = 1;
     double side_ = 1;
 };

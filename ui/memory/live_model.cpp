@@ -14,7 +14,7 @@
 namespace headroom::ui {
 namespace {
 
-/// "model.layers.*.mlp" for "model.layers.12.mlp".
+/// Replaces layer numbers with "*": "model.layers.12.mlp" becomes "model.layers.*.mlp".
 QString withoutLayerNumbers(const QString& path) {
     QStringList parts = path.split('.');
     for (QString& part : parts)
@@ -23,7 +23,7 @@ QString withoutLayerNumbers(const QString& path) {
     return parts.join('.');
 }
 
-/// Puts layer 2 before layer 10.
+/// Compares the numbers in names by value, so that layer 2 comes before layer 10.
 bool naturallyBefore(const QString& a, const QString& b) {
     const auto digitsFrom = [](auto from, auto end) {
         return std::find_if(from, end, [](QChar each) { return !each.isDigit(); }) - from;

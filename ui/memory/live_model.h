@@ -17,7 +17,7 @@ public:
 
     void setAllocations(const std::vector<LiveAllocation>& allocations);
     void setGrouped(bool grouped);
-    /// Keeps rows that hold every word.
+    /// Shows only the rows that contain every word of the filter.
     void setFilter(const QString& words);
 
     [[nodiscard]] Bytes shownBytes() const { return root_.bytes; }

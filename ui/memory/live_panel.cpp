@@ -92,7 +92,7 @@ void LivePanel::resizeEvent(QResizeEvent* /*event*/) {
     fitColumns();
 }
 
-/// In a narrow window the columns of words give way together, and the figures stay whole.
+/// In a narrow window, shrinks the text columns in proportion and leaves the number columns at full width.
 void LivePanel::fitColumns() {
     constexpr std::array words{24, 34, 27, 24, 0, 0, 24};
     constexpr std::array figures{0, 0, 0, 0, 8, 9, 0};

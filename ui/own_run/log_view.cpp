@@ -83,7 +83,7 @@ LogView::LogView(Session& session)
         tr("Paste an out-of-memory error, nvidia-smi's output or DeepSpeed's memory lines here."));
     editor_->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
     editor_->setTabChangesFocus(true);
-    editor_->setAcceptDrops(false); // a dropped file is the window's to open
+    editor_->setAcceptDrops(false); // lets the window open a dropped file
     setFocusProxy(editor_);
     answer_->setObjectName("logAnswer");
     answer_->setWidgetResizable(true);

@@ -24,7 +24,7 @@ public:
     void setText(const QString& text);
     [[nodiscard]] static bool mentionsMemory(const std::filesystem::path& file);
     void openFile(const std::filesystem::path& file);
-    /// For the page to place in its own row of controls.
+    /// The Use This Hardware button, which the page places in its own row of controls.
     [[nodiscard]] QWidget* controls() const;
 
 private:

@@ -12,7 +12,7 @@ struct SnapshotPlot {
     std::vector<Moment> moments;
 };
 
-/// One step, or with none given the whole trace. `predicted` may be null.
+/// Plots one step, or the whole trace if `step` is null. `predicted` may be null too.
 SnapshotPlot plotSnapshot(const own_run::SnapshotDevice& device, const own_run::RecordedStep* step,
                           const DevicePrediction* predicted);
 

@@ -34,7 +34,7 @@ public:
         for (const own_run::RecordedBlock& block : segment.blocks) {
             const double width = bar.width() * ratio(block.size, segment.size);
             const double left = bar.left() + bar.width() * ratio(Bytes(block.address - segment.address), segment.size);
-            // A hairline parts neighbours that are wide enough, and the smallest block still shows.
+            // Wide blocks leave a pixel's gap to the next one, and every block is at least a pixel wide.
             painter->fillRect(QRectF(left, bar.top(), width > 6 ? width - 1 : std::max(width, 1.0), bar.height()),
                               mix(theme().surface, theme().accent, 0.8));
         }

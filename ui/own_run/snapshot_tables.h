@@ -22,7 +22,7 @@ private:
     std::vector<own_run::StepRow> steps_;
 };
 
-/// The largest live allocations. Each opens to its stack.
+/// The largest live allocations. Expanding one shows the stack trace that made it.
 class AllocationTable : public FigureTable {
 public:
     AllocationTable();

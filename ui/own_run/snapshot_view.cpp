@@ -135,7 +135,7 @@ void SnapshotView::showBesidePlan() {
     headline_->setText(toQt(own_run::snapshotHeadline(device(), prediction())));
     stepTable_->setRows(own_run::compareSteps(device(), own_run::predictionFor(prediction(), device().index())));
     showChart();
-    // A snapshot says nothing of which plan it belongs to, so it joins reports only while it is shown beside this one.
+    // A snapshot does not record its plan, so reports include it only while "Beside the plan" is ticked.
     const Session::Measurement describe = [snapshot = snapshot_](const Trial& trial) {
         return own_run::snapshotText(*snapshot, &trial.prediction);
     };

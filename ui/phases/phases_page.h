@@ -8,7 +8,7 @@ namespace headroom::ui {
 
 class FigureTable;
 
-/// The four measures at their highest in each phase, for every device, and each host's total.
+/// A table of the peak in each phase: tensor, allocated, reserved and total memory for GPUs, and the total for hosts.
 class PhasesPage : public Page {
     Q_OBJECT
 public:

@@ -21,7 +21,7 @@ QList<QStandardItem*> comparisonRow(const QString& name, const SideBySide& both)
     return {new QStandardItem(name), bytesCell(both.measured), bytesCell(both.predicted), figureCell(error)};
 }
 
-/// Each stretch of a phase is spread over the prediction's band for it.
+/// Spreads each phase's measured points evenly over that phase's part of the predicted timeline, so the two line up.
 std::vector<QPointF> measuredPoints(const std::vector<MeasuredPoint>& timeline, const PhaseScale& scale) {
     std::vector<QPointF> points;
     auto band = scale.bands().begin();

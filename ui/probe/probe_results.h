@@ -17,7 +17,7 @@ class ProbeResults : public QWidget {
 public:
     ProbeResults();
 
-    /// Null empties it.
+    /// A null comparison empties the charts and the table.
     void setComparison(std::shared_ptr<const ProbeComparison> comparison);
     void setLosses(const std::vector<double>& losses, int steps);
 

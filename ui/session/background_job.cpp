@@ -14,7 +14,7 @@ void JobContext::post(std::function<void()> report) const {
 }
 
 BackgroundJob::BackgroundJob(QObject* parent) : QObject(parent) {
-    // The second thread lets new work overtake abandoned work that cannot be interrupted.
+    // With a second thread, new work need not wait for cancelled work that has not yet returned.
     pool_.setMaxThreadCount(2);
 }
 
@@ -71,7 +71,7 @@ void BackgroundJob::send(Delivery delivery) {
     QMetaObject::invokeMethod(this, "deliver", Qt::QueuedConnection);
 }
 
-/// One for each event, so that a delivery which opens a dialog or ends this job's life disturbs no other.
+/// Runs one callback for each event, not a loop of them, because a callback may open a dialog or delete this job.
 void BackgroundJob::deliver() {
     std::unique_lock lock(mutex_);
     const Delivery delivery = std::move(mail_.front());

@@ -15,7 +15,7 @@ namespace headroom::ui {
 
 class BackgroundJob;
 
-/// What running work may ask and tell. Safe to use from the worker's threads.
+/// Lets running work check for cancellation and report progress. Safe to use from any thread.
 class JobContext {
 public:
     /// True once the answer is no longer wanted: long work should then return early.
@@ -71,7 +71,7 @@ private:
     void abandonCurrent();
     void setRunning(bool running);
 
-    /// All that crosses between threads passes this lock, which ThreadSanitizer can see, unlike Qt's own.
+    /// Guards all that passes between threads. It is a std::mutex because ThreadSanitizer cannot see Qt's locks.
     std::mutex mutex_;
     std::function<void()> waiting_;
     std::deque<Delivery> mail_;

@@ -22,7 +22,7 @@ void FileWatch::follow() {
         watcher_.removePaths(watched);
     if (session_.file().empty())
         return known_.clear();
-    // The folder too, since a file that is replaced is no longer watched.
+    // Watch the folder too: Qt stops watching a file when an editor saves by replacing it.
     const QFileInfo file(pathText(session_.file()));
     watcher_.addPaths({file.absoluteFilePath(), file.absolutePath()});
     known_ = readBytesUpTo(session_.file(), largestTextFile);

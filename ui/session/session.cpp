@@ -124,7 +124,7 @@ void Session::show(const PlanDocument& document) {
         [this, document, predictor = predictor_, picked = state_.subject](const JobContext& job) {
             Plan plan = document.resolve();
             Prediction prediction = predictor(plan);
-            // A timeline fills itself in on first use, which should not fall to the UI thread.
+            // A timeline is computed on first use. Use the ones about to be shown here, off the UI thread.
             const SubjectId worst = worstSubject(prediction);
             for (const Subject& subject : subjectsOf(prediction))
                 if ((subject.id == worst || subject.id == picked) && subject.timeline && !job.cancelled())

@@ -47,14 +47,14 @@ public:
     void edit(const PlanDocument& document, const QString& description, const QString& typingKey = {});
     void endTyping() { ++typingRun_; }
 
-    /// Throws InputError, and then changes nothing.
+    /// If the file cannot be written, throws InputError and changes nothing.
     void saveAs(const std::filesystem::path& file);
 
-    /// The last valid plan and its prediction; null until there is one. They outlast an error, as stale.
+    /// The last valid plan and its prediction; null until there is one. They are kept while the plan is invalid.
     [[nodiscard]] const std::shared_ptr<const Plan>& plan() const { return state_.plan; }
     [[nodiscard]] const std::shared_ptr<const Prediction>& prediction() const { return state_.prediction; }
     [[nodiscard]] const std::optional<InputError>& error() const { return state_.error; }
-    /// They follow the prediction, since their fixes take further simulations.
+    /// These arrive later than the prediction, because each fix is simulated too.
     [[nodiscard]] const std::vector<Finding>& findings() const { return state_.findings; }
     /// The last valid document with its plan, prediction and findings; nothing until there is one.
     [[nodiscard]] std::optional<Trial> trial() const;

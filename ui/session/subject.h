@@ -25,7 +25,7 @@ struct Subject {
     Breakdown atPeak;
     std::optional<OutOfMemory> outOfMemory;
     std::shared_ptr<const Timeline> timeline;
-    std::optional<std::pair<Bytes, Bytes>> range; ///< of a GPU's peak
+    std::optional<std::pair<Bytes, Bytes>> range; ///< the likely range of the peak; GPUs only
 };
 
 Subject subjectOf(const Prediction& prediction, SubjectId id);
@@ -33,7 +33,7 @@ Subject subjectOf(const Prediction& prediction, SubjectId id);
 /// Devices, then hosts.
 std::vector<Subject> subjectsOf(const Prediction& prediction);
 
-/// The fullest of those with the worst verdict; a host only if it is in trouble.
+/// The fullest of those with the worst verdict. A host is chosen only if it is tight or does not fit.
 SubjectId worstSubject(const Prediction& prediction);
 
 /// "23.1 GiB of 39.4 GiB", or the need alone.

@@ -41,7 +41,7 @@ void Field::addControl(const std::string& key, QWidget* control, const QString& 
     controls_[key] = control;
     control->setObjectName(toQt(key));
     control->setAccessibleName(accessibleName);
-    control->setFocusPolicy(Qt::StrongFocus); // not by the wheel
+    control->setFocusPolicy(Qt::StrongFocus); // the mouse wheel must not focus it
     control->setAcceptDrops(false);           // a dropped file goes to the window
     control->installEventFilter(this);
 }

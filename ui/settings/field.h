@@ -11,16 +11,17 @@ namespace headroom::ui {
 
 class Session;
 
-/// One row of the settings: controls that edit keys of the plan, above room for the cause of an error.
+/// One row of the settings: controls that edit keys of the plan, and an error message below them.
 class Field : public QWidget {
     Q_OBJECT
 public:
     explicit Field(Session& session);
 
-    /// Brings the controls up to date. One that already stands for its value is left exactly as it is.
+    /// Updates the controls from the plan. One whose text already means that value is left alone, so typing is not
+    /// disturbed.
     virtual void showDocument() = 0;
 
-    /// By the key that each edits. A control's object name is its key too.
+    /// The controls, by the plan key that each edits. That key is also the control's object name.
     [[nodiscard]] const std::map<std::string, QWidget*>& controls() const { return controls_; }
 
     /// Marks one control and shows the cause; null clears the mark.
@@ -28,7 +29,7 @@ public:
 
 protected:
     [[nodiscard]] Session& session() const { return session_; }
-    /// Adds above the cause.
+    /// Adds a layout above the error message.
     void addContent(QLayout* content);
     void addControl(const std::string& key, QWidget* control, const QString& accessibleName);
     void removeControl(QWidget* control);

@@ -133,7 +133,7 @@ void GpuListField::pickCard(std::size_t row, const QString& name) {
     const std::string key = gpuKey(row, ".preset");
     if (name == textOfValue(document.find(key), SettingType::Text))
         return;
-    // What was said of the last card must not pass for the new one's.
+    // Drop the previous card's overrides, such as its memory size, or they would apply to the new card.
     PlanDocument base = document;
     if (findGpuPreset(name.toStdString()) != nullptr)
         for (const char* own : {".memory", ".name", ".compute_capability", ".context", ".nccl"})

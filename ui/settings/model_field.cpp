@@ -102,7 +102,7 @@ void ModelField::showDocument() {
         summary_->setText(summary);
         summary_->setVisible(!summary.isEmpty());
     };
-    // Any fault is the session's to report.
+    // A bad model only hides the summary: the session reports the error.
     job_.start([model](const JobContext&) { return summariseModel(model); }, show,
                [show](const InputError&) { show({}); });
 }

@@ -24,7 +24,7 @@ signals:
 private:
     SearchPicker* picker_;
     QLabel* summary_;
-    std::optional<PlanDocument> summarised_; ///< holds the model alone
+    std::optional<PlanDocument> summarised_; ///< the model that the summary describes, without the rest of the plan
     BackgroundJob job_{this};
 };
 

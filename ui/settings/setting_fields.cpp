@@ -65,7 +65,7 @@ public:
     }
 
 private:
-    /// A feature with options is on while they are written.
+    /// A feature such as LoRA is on when its value is `true` or an object of options.
     [[nodiscard]] bool isOn() const { return effectiveValue() == Json(true) || effectiveValue().is_object(); }
 
     QCheckBox* box_;
@@ -98,7 +98,7 @@ private:
     QComboBox* box_;
 };
 
-/// JSON, or the plan's notes.
+/// A text box of several lines, for JSON or for the plan's notes.
 class ParagraphField : public SettingField {
 public:
     ParagraphField(Session& session, const Setting& setting)

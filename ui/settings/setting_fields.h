@@ -18,9 +18,9 @@ public:
 protected:
     SettingField(Session& session, Setting setting);
 
-    /// Places the control beside its label, or beneath it. A companion shares the control's room.
+    /// Places the control beside its label, or beneath it. A `companion`, such as a slider, goes next to the control.
     void arrange(QWidget* control, bool beneath = false, QWidget* companion = nullptr);
-    /// What is written, or else the default.
+    /// The value in the plan, or the default if the plan has none.
     [[nodiscard]] Json effectiveValue() const;
     void choose(const Json& value);
 

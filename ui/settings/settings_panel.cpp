@@ -23,12 +23,13 @@ const std::vector<Setting>& aboutSettings() {
     return settings;
 }
 
-/// How well a control's key answers for a faulty key: the parts they share, and most if it contains the fault.
+/// Scores how closely a control's key matches the key of an error, to choose which control to mark. More shared parts
+/// score higher, and a control whose key contains the faulty one wins a tie.
 int kinship(const std::string& controlKey, const std::string& faultyKey) {
     const QStringList own = toQt(controlKey).split('.');
     const QStringList faulty = toQt(faultyKey).split('.');
     const auto shared = std::mismatch(own.begin(), own.end(), faulty.begin(), faulty.end()).first - own.begin();
-    // A sibling is innocent: a misspelt key must not mark its neighbour.
+    // Neither key contains the other: a misspelt "training.micro_bach" must not mark "training.weights".
     if (shared < own.size() && shared < faulty.size())
         return 0;
     return static_cast<int>(shared) * 2 + (shared == own.size() ? 1 : 0);
@@ -125,7 +126,7 @@ std::pair<Field*, QWidget*> SettingsPanel::controlNearest(const std::string& key
     int best = 0;
     for (Field* field : fields()) {
         for (const auto& [controlKey, control] : field->controls()) {
-            // Among equals, the control in use is the likeliest cause.
+            // On a tie, the control with the focus most likely caused the error.
             const int score = kinship(controlKey, key);
             if (score > best || (score > 0 && score == best && control->hasFocus())) {
                 nearest = {field, control};
@@ -141,7 +142,7 @@ void SettingsPanel::showFault() {
     const auto faulty = controlNearest(error ? error->key() : std::string());
     for (Field* field : fields())
         field == faulty.first ? field->showFault(faulty.second, toQt(error->cause())) : field->showFault(nullptr);
-    // Scrolling would pull the form from under someone who is using it.
+    // Scroll to the error only if the user is not working in the form.
     if (faulty.first != nullptr && !isAncestorOf(QApplication::focusWidget()))
         reveal(faulty.first);
 }

@@ -84,7 +84,7 @@ SettingsSection::SettingsSection(const QString& name, const QString& title, bool
 }
 
 void SettingsSection::setRows(const std::vector<QWidget*>& basic, const std::vector<QWidget*>& advanced) {
-    // A fold with nothing beside it would only be a second click.
+    // A section with only advanced rows shows them directly, which saves a second click.
     placeRows(*basic_, basic.empty() ? advanced : basic);
     placeRows(*advanced_, basic.empty() ? basic : advanced);
     advancedHeading_->setVisible(!basic.empty() && !advanced.empty());

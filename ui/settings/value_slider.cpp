@@ -60,7 +60,7 @@ void ValueSlider::showValue(const Json& value) {
     setValue(static_cast<int>(std::lower_bound(stops_.begin(), stops_.end(), value.get<double>()) - stops_.begin()));
 }
 
-/// The wheel scrolls the panel.
+/// Ignores the wheel, so that it scrolls the panel instead of changing the value.
 void ValueSlider::wheelEvent(QWheelEvent* event) {
     event->ignore();
 }

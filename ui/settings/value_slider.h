@@ -15,7 +15,7 @@ class ValueSlider : public QSlider {
     Q_OBJECT
 
 public:
-    /// Null for a setting that people do not explore by degrees.
+    /// Returns null for a setting that has no slider.
     static ValueSlider* makeFor(Session& session, const Setting& setting);
 
     void showValue(const Json& value);

@@ -47,8 +47,8 @@ Json valueOfText(const QString& text, const Setting& setting) {
 } // namespace
 
 PlanDocument withTypedText(const PlanDocument& document, const Setting& setting, const QString& text) {
-    // withSetting knows a framework config's older spellings, and drops none of its keys. Elsewhere it would let
-    // a half-typed value sweep away the keys that depend on it.
+    // Keys of a framework's config go through withSetting, which knows their older spellings. Other keys do not:
+    // it would remove the keys that depend on a value while that value is only half typed.
     const Json value = valueOfText(text, setting);
     if (setting.key.starts_with("strategy.config."))
         return withSetting(document, setting.key, value);

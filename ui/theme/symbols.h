@@ -30,10 +30,10 @@ Symbol symbolOf(std::optional<Verdict> verdict);
 Symbol symbolOf(Severity severity);
 QColor colourOf(Symbol symbol);
 
-/// In the symbol's own colour unless one is given.
+/// Draws the symbol in `colour`, or in its usual colour if none is given.
 void paintSymbol(QPainter& painter, const QRectF& box, Symbol symbol, const QColor& colour = {});
 
-/// Follows the theme.
+/// An icon that changes colour with the theme.
 QIcon iconOf(Symbol symbol);
 
 } // namespace headroom::ui

@@ -21,7 +21,7 @@ bool systemIsDark() {
     if (const auto scheme = QGuiApplication::styleHints()->colorScheme(); scheme != Qt::ColorScheme::Unknown)
         return scheme == Qt::ColorScheme::Dark;
 #endif
-    // A palette that sets no role lets the desktop's own show through.
+    // Setting an empty palette brings back the desktop's, whose colours tell whether it is dark.
     QApplication::setPalette(QPalette());
     const QPalette system = QApplication::palette();
     return system.color(QPalette::Window).lightness() < system.color(QPalette::WindowText).lightness();

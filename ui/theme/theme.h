@@ -26,14 +26,14 @@ struct Theme {
     QColor bad;
 };
 
-/// Read it while painting: widgets get a palette change event when it changes.
-/// Labels follow by role: PlaceholderText is `muted` and BrightText is `bad`.
+/// The current colours. Read them each time you paint: widgets get a palette change event when the theme changes.
+/// To colour a label, set its foreground role: PlaceholderText gives `muted` and BrightText gives `bad`.
 const Theme& theme();
 
 /// Sets the application's style and palette.
 void applyTheme(ThemeChoice choice);
 
-/// `share` of `over` laid on `base`.
+/// Blends two colours: a `share` of 0 gives `base`, and 1 gives `over`.
 QColor mix(const QColor& base, const QColor& over, double share);
 
 /// The colour with its hue taken out, for figures that are out of date.
@@ -42,7 +42,7 @@ QColor greyed(const QColor& colour);
 /// One colour for each category, the same in every view.
 QColor colourOf(Category category, bool stale = false);
 
-/// The hatching laid over the colour of bytes that hold nothing; no brush for other categories.
+/// Hatching for the categories that hold no data, such as padding. Qt::NoBrush for the others.
 QBrush hatchOf(Category category);
 
 void paintSwatch(QPainter& painter, const QRectF& box, Category category, bool stale = false);

@@ -14,7 +14,8 @@ class AxisPicker : public QWidget {
     Q_OBJECT
 
 public:
-    /// Its controls are named `name` with "Setting" and "Values". With `noneLabel`, no setting is a choice too.
+    /// The controls' object names are `name` + "Setting" and `name` + "Values". `noneLabel` adds a choice of no
+    /// setting.
     AxisPicker(const QString& name, const QString& accessibleName, QString noneLabel = {});
 
     /// Offers the document's settings, and keeps the choice if it is still among them.

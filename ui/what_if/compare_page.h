@@ -50,7 +50,7 @@ private:
     QStackedWidget* stack_;
     QStandardItemModel differences_;
     PlanComparison comparison_;
-    std::optional<std::size_t> picked_; ///< none: the last, which is the open plan
+    std::optional<std::size_t> picked_; ///< the row that is explained; if none, the open plan
     BackgroundJob loading_{this};
 };
 

@@ -18,7 +18,7 @@ class LimitsRow : public QWidget {
 public:
     explicit LimitsRow(Session& session);
 
-    /// Works them out afresh, unless they are those of the open plan.
+    /// Computes the limits again if the plan has changed since the last time.
     void bringUpToDate();
     void stop();
 

@@ -52,7 +52,7 @@ void PeakBars::build() {
         need = std::max(need, coordinateOf(row.atPeak.total()));
         names = std::max(names, fontMetrics().horizontalAdvance(row.name));
     }
-    // A capacity joins the scale only if it would not shrink the bars to slivers.
+    // The axis stretches to include a capacity only if the bars stay wide enough to read.
     double extent = need;
     for (const Row& row : rows_)
         if (row.capacity && coordinateOf(*row.capacity) <= 4 * need)

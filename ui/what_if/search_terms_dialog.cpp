@@ -25,7 +25,7 @@ std::optional<double> savedTerm(const QString& key, double unit = 1) {
     return value > 0 && value <= largestTerm ? std::optional(value * unit) : std::nullopt;
 }
 
-/// The cards left out are saved, so that one that a later release adds is tried.
+/// Saves the cards to skip, not those to try, so that a card added by a later release is tried.
 constexpr const char* skippedCardsKey = "search/skippedCards";
 
 QStringList skippedCards() {

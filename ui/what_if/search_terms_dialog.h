@@ -27,7 +27,7 @@ public:
 
 private:
     QLayout* makeCards(QPushButton* ok);
-    /// Zero stands for unset, which `unset` describes.
+    /// A spin box for one saved number. Zero means not set, and is shown as the text `unset`.
     QWidget* makeBox(const QString& key, const QString& name, const QString& suffix, const QString& unset,
                      int decimals);
 

@@ -8,7 +8,7 @@
 namespace headroom::ui {
 namespace {
 
-/// Even steps go on a scale of numbers. Doublings and choices are spaced evenly, under their own labels.
+/// Whether to plot the values on a number line. Other values, such as doublings or choices, get one label each.
 bool hasEvenSteps(const SweepAxis& axis) {
     if (!axis.isNumeric() || axis.setting.type == SettingType::Size || axis.values.size() < 10)
         return false;

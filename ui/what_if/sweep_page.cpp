@@ -132,7 +132,7 @@ void SweepPage::start() {
                 return true;
             },
             [this](bool) { showSweep(); }, [this](const InputError& error) { status_->setText(toQt(error.what())); });
-        // A quick sweep replaces the last curve with no blank between.
+        // Keep the old curve for a moment, so that a quick sweep replaces it without a flicker.
         if (sweep_->axes.size() == 1 && curve_->isVisible())
             return repaint_.start();
         showSweep();

@@ -25,7 +25,7 @@ class SweepPage : public Page {
 public:
     explicit SweepPage(Session& session);
 
-    /// Null while the request is refused.
+    /// Null while the chosen settings or values are invalid.
     [[nodiscard]] const Sweep* sweep() const { return sweep_ ? &*sweep_ : nullptr; }
 
 protected:
@@ -50,7 +50,7 @@ private:
     QPushButton* stop_;
     std::optional<Sweep> sweep_;
     std::vector<std::vector<std::size_t>> pointsOfSeries_;
-    QTimer repaint_; ///< points come faster than charts should be drawn
+    QTimer repaint_; ///< limits how often arriving points redraw the chart
     BackgroundJob job_{this};
 };
 

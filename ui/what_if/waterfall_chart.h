@@ -12,7 +12,7 @@ class WaterfallChart : public Chart {
 public:
     struct Step {
         QString label;
-        std::optional<Category> cause; ///< none for a sum of the steps above
+        std::optional<Category> cause; ///< none for a bar that totals the steps above it
         Bytes from;
         Bytes to;
         bool isMain = false;

@@ -22,15 +22,15 @@ public:
 
     explicit FigureTable(QWidget* parent = nullptr);
 
-    /// The first `wordColumns` share the spare width, and the rest hold figures.
+    /// Shows a model. The first `wordColumns` columns hold text and share the spare width; the rest hold numbers.
     void showModel(QStandardItemModel& model, const QStringList& headings, int wordColumns = 1);
 
-    /// The headings and the selected rows; every row on show if none is selected.
+    /// What Copy gives: the headings and the selected rows, or every visible row if none is selected.
     [[nodiscard]] QString copyText() const;
 };
 
 QStandardItem* figureCell(const QString& text);
-/// With the exact bytes in its tooltip, and a bar behind it if `fullBar` is given.
+/// A cell for a size, with the exact bytes in its tooltip. With `fullBar`, a bar shows the size as a share of that.
 QStandardItem* bytesCell(std::optional<Bytes> bytes, std::optional<Bytes> fullBar = {});
 
 } // namespace headroom::ui

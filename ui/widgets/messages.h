@@ -17,7 +17,8 @@ bool reportingErrors(QWidget* parent, const QString& summary, const std::functio
 QString lastFolder();
 void rememberFolderOf(const QString& path);
 
-/// Filters read "PNG image (*.png)"; a name typed without a suffix gets the chosen filter's. Empty if cancelled.
+/// Asks where to save, and returns an empty path if the user cancels. Write filters as "PNG image (*.png)": a name
+/// typed without a suffix gets the chosen filter's.
 QString askForSaveFile(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters);
 
 } // namespace headroom::ui

@@ -14,7 +14,7 @@ class NoticeBar : public QFrame {
     Q_OBJECT
 public:
     NoticeBar();
-    /// With no `action`, it can only be dismissed.
+    /// Shows the message, with a button for `action` if one is given.
     void announce(const QString& message, const QString& actionText = {}, std::function<void()> action = {});
 
 private:

@@ -18,7 +18,7 @@ namespace {
 constexpr int pickerNameRole = Qt::UserRole;
 constexpr int pickerDetailRole = Qt::UserRole + 1;
 
-/// So that "llama3 8b" finds "Llama 3 8B".
+/// Normalises text for matching, so that "llama3 8b" finds "Llama 3 8B".
 QString squeezed(const QString& text) {
     return text.toLower().remove(' ').remove('-').remove('_');
 }

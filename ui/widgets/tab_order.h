@@ -7,7 +7,7 @@ namespace headroom::ui {
 /// Makes Tab visit the widget's controls in the order they are laid out, not the order they were made.
 void tabInLayoutOrder(QWidget& root);
 
-/// Leaves the focus where it is if the widget has no control to take it.
+/// Focuses the first visible, enabled control in the widget. Does nothing if there is none.
 void focusFirstControl(QWidget& root);
 
 } // namespace headroom::ui

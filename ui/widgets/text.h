@@ -16,22 +16,22 @@ QString toQt(std::string_view utf8);
 QString pathText(const std::filesystem::path& path);
 std::filesystem::path toPath(const QString& path);
 
-/// "43.9 GiB".
+/// A rounded size, such as "43.9 GiB".
 QString bytesText(Bytes bytes);
-/// "47,137,267,712 bytes".
+/// An exact size, such as "47,137,267,712 bytes".
 QString exactBytesText(Bytes bytes);
 
 /// A wrapping tooltip that shows the text as it is, whatever markup it holds.
 QString plainTip(const QString& text);
-/// For menus and tabs, which take "&" as the mark of a mnemonic.
+/// Escapes "&", which menus and tabs would otherwise read as marking a shortcut key.
 QString withoutMnemonics(QString text);
 
 QFont scaledFont(QFont font, double factor, QFont::Weight weight = QFont::Normal);
 
-/// Labels that never take their text for markup.
+/// Labels that show their text as it is, even if it looks like HTML.
 QLabel* plainLabel(const QString& text = {});
 QLabel* mutedLabel(const QString& text = {});
-/// Muted, on one line. It takes the room that is left, and ends in "…" where that is too little.
+/// A muted label on one line. It takes the width that is left over, and ends in "…" if the text does not fit.
 QLabel* elidingLabel();
 QLabel* headingLabel(const QString& text = {});
 
