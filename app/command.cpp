@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/size_text.h"
+#include "core/plan/input_files.h"
 #include "core/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
@@ -9,6 +10,19 @@
 #include <charconv>
 
 namespace headroom {
+namespace {
+
+/// A pipe is not opened, since it can be read only once.
+std::optional<PlanDocument> planInFile(const std::string& file) {
+    try {
+        std::error_code ignored;
+        return std::filesystem::is_regular_file(file, ignored) ? std::optional(PlanDocument::open(file)) : std::nullopt;
+    } catch (const InputError&) {
+        return {};
+    }
+}
+
+} // namespace
 
 Argument jsonFlag() {
     return {"--json", "Print JSON, for scripts", Argument::Kind::Flag};
@@ -20,6 +34,14 @@ std::string Arguments::text(const std::string& name, const std::string& fallback
 
 std::vector<std::string> Arguments::texts(const std::string& name) const {
     return has(name) ? given_.at(name) : std::vector<std::string>();
+}
+
+std::vector<std::string> Arguments::allTexts(const std::string& except) const {
+    std::vector<std::string> all;
+    for (const auto& [name, values] : given_)
+        if (name != except)
+            all.insert(all.end(), values.begin(), values.end());
+    return all;
 }
 
 std::int64_t Arguments::integer(const std::string& name, std::int64_t fallback, Range<std::int64_t> range) const {
@@ -44,7 +66,20 @@ Argument forceFlag() {
     return {"--force", "Replace the output file if it exists", Argument::Kind::Flag};
 }
 
+void checkOutputSparesInputs(const Arguments& arguments) {
+    const std::string output = arguments.text("--output");
+    if (std::error_code ignored; !std::filesystem::is_regular_file(output, ignored))
+        return; // nothing is there to lose
+    checkSparesInput("/dev/stdin", output, "this command's standard input");
+    for (const std::string& input : arguments.allTexts("--output")) {
+        checkSparesInput(input, output, "an input of this command");
+        if (const auto plan = planInFile(input))
+            checkSparesSourcesOf(*plan, output);
+    }
+}
+
 std::string newOutputFile(const Arguments& arguments) {
+    checkOutputSparesInputs(arguments);
     std::string file = arguments.text("--output");
     if (!arguments.has("--force"))
         checkFileIsNew(file);

@@ -41,6 +41,8 @@ public:
     [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
     /// Throws InputError naming the option.
     [[nodiscard]] std::int64_t integer(const std::string& name, std::int64_t fallback, Range<std::int64_t> range) const;
+    /// Every value but that of the option `except`.
+    [[nodiscard]] std::vector<std::string> allTexts(const std::string& except) const;
 
 private:
     std::map<std::string, std::vector<std::string>> given_;
@@ -62,7 +64,10 @@ std::span<const Command> allCommands();
 Argument outputOption(std::string help, bool required = true);
 Argument forceFlag();
 
-/// The path given with -o. Throws InputError if that file already holds something, unless --force was given.
+/// Throws InputError if -o is a file that another argument names, standard input, or a source of a plan among them.
+void checkOutputSparesInputs(const Arguments& arguments);
+
+/// The path given with -o. Throws InputError if it is an input, or if it holds something and --force was not given.
 std::string newOutputFile(const Arguments& arguments);
 
 } // namespace headroom

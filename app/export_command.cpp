@@ -1,80 +1,45 @@
 #include "app/command.h"
 #include "app/terminal.h"
 #include "core/base/error.h"
+#include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/exporting/export.h"
-#include "core/importing/origins.h"
+#include "core/exporting/export_file.h"
 #include "core/platform/text_file.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
 #include <cstdio>
 
 namespace headroom {
 namespace {
 
-struct ExportOutcome {
-    std::string bytes;
-    ExportLimits limits;
-    std::optional<RevisedFile> own;
-    std::string advice;
-};
-
-std::optional<ExportOutcome> ownFileFor(const PlanDocument& document, const std::string& target) {
-    const std::vector<ImportedFile> files = originsOf(document).files;
-    if (std::none_of(files.begin(), files.end(),
-                     [&](const ImportedFile& file) { return file.kind == (target == "megatron" ? "script" : target); }))
-        return {};
-    Revision revision;
+/// The next export must not take this one's changes for the user's own edits, so the plan records them.
+void recordInPlan(const PlanDocument& exported) {
     try {
-        revision = reviseOwnFiles(document);
+        (void)exported.saveAs(exported.file());
     } catch (const InputError& error) {
-        if (findExportTarget(target) == nullptr)
-            throw;
-        printMessage(fmt::format("your own file cannot be revised, so this is a new one: {}", error.what()));
+        printMessage(fmt::format("the plan could not record this export, so import the files again before the next: {}",
+                                 error.what()));
     }
-    ExportOutcome outcome{.limits = revision.limits};
-    for (const RevisedFile& file : revision.files) {
-        if (file.target == target || (target == "script" && file.target == "megatron"))
-            outcome.own = file;
-        else if (!file.diff.empty())
-            outcome.advice += fmt::format("{} must change too: export again with --to {}.\n",
-                                          file.path.filename().string(), file.target);
-    }
-    if (!outcome.own)
-        return {};
-    outcome.bytes = outcome.own->bytes;
-    return outcome;
-}
-
-ExportOutcome exportFor(const PlanDocument& document, const Arguments& arguments) {
-    const std::string name = arguments.text("--to");
-    if (auto own = arguments.has("--fresh") ? std::nullopt : ownFileFor(document, name))
-        return std::move(*own);
-    const ExportTarget* target = findExportTarget(name);
-    if (target == nullptr)
-        throw InputError(
-            "--to",
-            fmt::format("{} revises the file that a plan was imported from, and this plan has none of that kind",
-                        name));
-    Export made = exportPlan(document, *target);
-    return {std::move(made.text), std::move(made.limits)};
 }
 
 ExitCode runExport(const Arguments& arguments) {
-    const std::string output = arguments.has("--output") ? newOutputFile(arguments) : "";
+    const std::string output = arguments.text("--output");
     const PlanDocument document = PlanDocument::open(arguments.text("PLAN"));
     (void)document.resolve();
-    const ExportOutcome outcome = exportFor(document, arguments);
+    const PreparedExport outcome = prepareExport(document, {arguments.text("--to"), arguments.has("--fresh"), output});
+    if (!arguments.has("--force"))
+        checkFileIsNew(output);
     const std::optional<RevisedFile>& own = outcome.own;
     if (own && !arguments.has("--json"))
         printText(own->diff.empty() ? fmt::format("Nothing in {} needs to change.\n", own->path.filename().string())
                                     : own->diff);
     if (!output.empty())
-        writeFileAtomically(output, outcome.bytes);
+        if (const PlanDocument exported = writeExport(document, outcome, output);
+            exported != document && std::filesystem::is_regular_file(document.file()))
+            recordInPlan(exported);
     if (arguments.has("--json")) {
         printJson({{"target", arguments.text("--to")},
                    {"revises", own ? Json(own->path.string()) : Json()},
@@ -82,12 +47,15 @@ ExitCode runExport(const Arguments& arguments) {
                    {"text", own ? Json() : Json(outcome.bytes)},
                    {"cannot_express", outcome.limits.differences},
                    {"left_to_script", outcome.limits.leftToScript},
+                   {"later_edits", outcome.limits.laterEdits},
+                   {"omitted", outcome.limits.omitted},
+                   {"advice", outcome.advice},
                    {"outcome", outcome.limits.outcome}});
         return ExitCode::Success;
     }
     if (!own && output.empty())
         printText(outcome.bytes);
-    const std::string remarks = outcome.limits.text() + outcome.advice +
+    const std::string remarks = withSecretsHidden(outcome.limits.text() + outcome.advice) +
                                 (own && output.empty() ? "Add -o FILE to write the revised file.\n" : "");
     for (const std::string_view line : linesOf(remarks))
         std::fputs((printable(line) + '\n').c_str(), stderr);
@@ -110,7 +78,8 @@ Command exportCommand() {
               .choices = names},
              {"--fresh", "Write a new file even if the plan was imported from one of this kind", Argument::Kind::Flag},
              outputOption("Write it here; without this, the text or the diff is only shown", false),
-             forceFlag(),
+             {"--force", "Write to an existing file. A config gets only the changes made in the plan",
+              Argument::Kind::Flag},
              jsonFlag()},
             runExport};
 }

@@ -34,6 +34,7 @@ ProbeResult probeHere(const Arguments& arguments, const PlanDocument& document) 
 
 ExitCode runProbe(const Arguments& arguments) {
     const std::string file = arguments.text("PLAN");
+    checkOutputSparesInputs(arguments);
     if (arguments.has("--output") && !arguments.has("--force"))
         checkResultMayGoTo(arguments.text("--output"));
     const Json json = readJsonFile(file);

@@ -3,6 +3,7 @@
 #include "core/advice/advise.h"
 #include "core/base/error.h"
 #include "core/check/comparison.h"
+#include "core/documents/shareable_subject.h"
 #include "core/own_run/snapshot_report.h"
 #include "core/platform/text_file.h"
 #include "core/report/headline.h"
@@ -72,7 +73,7 @@ ExitCode runReport(const Arguments& arguments) {
     }
     writeFileAtomically(output, ui::renderReport(subject, format, arguments.text("--chart")));
     if (arguments.has("--json"))
-        printJson(reportJson(subject));
+        printJson(reportJson(shareableSubject(subject)));
     else
         printText(fmt::format("Wrote {}.\n", output));
     return ExitCode::Success;

@@ -1,6 +1,7 @@
 #include "core/base/error.h"
 
 #include "core/base/quantities.h"
+#include "core/base/secrets.h"
 
 namespace headroom {
 namespace {
@@ -12,8 +13,9 @@ std::string asPrefix(const std::string& part) {
 } // namespace
 
 InputError::InputError(std::string key, std::string cause, std::string file)
-    : std::runtime_error(asPrefix(file) + asPrefix(key) + cause), key_(std::move(key)), cause_(std::move(cause)),
-      file_(std::move(file)) {}
+    : std::runtime_error(asPrefix(withSecretsHidden(file)) + asPrefix(withSecretsHidden(key)) +
+                         withSecretsHidden(cause)),
+      key_(std::move(key)), cause_(std::move(cause)), file_(std::move(file)) {}
 
 InputError InputError::inFile(const std::string& file) const {
     return {key_, cause_, file_.empty() ? file : file_};

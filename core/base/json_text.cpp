@@ -1,6 +1,7 @@
 #include "core/base/json_text.h"
 
 #include "core/base/error.h"
+#include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/platform/text_file.h"
 
@@ -134,7 +135,7 @@ std::string compactJson(const Json& json) {
 }
 
 std::string quoteJson(const Json& json) {
-    return shortened(compactJson(json), 80);
+    return shortened(compactJson(jsonWithSecretsHidden(json)), 80);
 }
 
 bool sameJson(const Json& a, const Json& b) {

@@ -1,6 +1,7 @@
 #include "core/base/secrets.h"
 
-#include "core/base/spelling.h"
+#include "core/base/secret_names.h"
+#include "core/base/secret_scanner.h"
 #include "core/base/words.h"
 
 #include <nlohmann/json.hpp>
@@ -10,35 +11,94 @@
 namespace headroom {
 namespace {
 
-constexpr std::string_view secretNames[] = {"hf_token", "hub_token", "auth_token", "api_key", "secret", "password"};
+/// Each of these costs a search of the whole text.
+constexpr std::size_t mostKnownSecrets = 64;
+
+/// A password such as "training" is hidden beside its name, but is not looked for elsewhere.
+std::vector<std::string> unusualOnes(const std::vector<std::string_view>& secrets) {
+    std::vector<std::string> unusual;
+    for (const std::string_view secret : secrets) {
+        const bool isMixed = std::any_of(secret.begin(), secret.end(), isDecimalDigit) &&
+                             !std::all_of(secret.begin(), secret.end(), isDecimalDigit);
+        if (secret.size() >= (isMixed ? 7 : 16) && unusual.size() < mostKnownSecrets &&
+            std::find(unusual.begin(), unusual.end(), secret) == unusual.end())
+            unusual.emplace_back(secret);
+    }
+    return unusual;
+}
+
+void addOccurrences(std::string_view text, std::string_view secret, std::vector<std::string_view>& places) {
+    for (std::size_t at = text.find(secret); at != std::string_view::npos; at = text.find(secret, at + secret.size()))
+        places.push_back(text.substr(at, secret.size()));
+    // A message may have cut it short.
+    for (std::size_t end = text.find("…"); end != std::string_view::npos; end = text.find("…", end + 1))
+        for (std::size_t length = std::min(secret.size(), end); length >= 4; --length)
+            if (text.substr(end - length, length) == secret.substr(0, length))
+                places.push_back(text.substr(end - length, length));
+}
 
 } // namespace
 
-std::string lineWithoutSecrets(std::string_view line) {
-    const std::string lower = lowerCase(line);
-    std::size_t cut = std::string::npos;
-    for (const std::string_view name : secretNames)
-        if (const std::size_t found = lower.find(name); found != std::string::npos)
-            cut = std::min(cut, lower.find_first_of(":= ", found));
-    for (std::size_t found = lower.find("hf_"); found != std::string::npos; found = lower.find("hf_", found + 1))
-        if (std::min(lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789", found + 3), lower.size()) - found >
-            23)
-            cut = std::min(cut, found + 2);
-    return cut == std::string::npos ? std::string(line) : std::string(line.substr(0, cut + 1)) + " (hidden)";
+std::vector<std::string> secretsIn(std::string_view text) {
+    return unusualOnes(scanForSecrets(text));
 }
 
-Json jsonWithoutSecrets(const Json& value) {
+std::string withSecretsHidden(std::string_view text, std::span<const std::string> known) {
+    std::vector<std::string_view> places = scanForSecrets(text);
+    for (const std::string& secret : unusualOnes(places))
+        addOccurrences(text, secret, places);
+    for (const std::string& secret : known)
+        addOccurrences(text, secret, places);
+    if (places.empty())
+        return std::string(text);
+    std::vector<bool> isHidden(text.size());
+    for (const std::string_view place : places)
+        std::fill_n(isHidden.begin() + (place.data() - text.data()), place.size(), true);
+    std::string shown;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (!isHidden[at] || text[at] == '\n')
+            shown += text[at];
+        else if (at == 0 || !isHidden[at - 1] || text[at - 1] == '\n')
+            shown += hiddenSecret;
+    }
+    return shown;
+}
+
+InputError withoutSecretsOf(std::string_view text, const InputError& error) {
+    std::vector<std::string> secrets;
+    for (const std::string_view secret : scanForSecrets(text))
+        if (secret.size() >= 4 && secrets.size() < mostKnownSecrets)
+            secrets.emplace_back(secret);
+    return {error.key(), withSecretsHidden(error.cause(), secrets), error.file()};
+}
+
+bool isSecretMember(std::string_view name, const Json& value) {
+    if (!mayNameSecret(name))
+        return false;
+    if (value.is_structured())
+        return !value.empty() && alwaysNamesSecret(name);
+    const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    // A model's config names tokens of its vocabulary by number.
+    const bool isTokenNumber = value.is_number() && name.ends_with("token");
+    return !isHarmlessValue(text) && !isTokenNumber && (alwaysNamesSecret(name) || looksRandom(text));
+}
+
+Json jsonWithSecretsHidden(const Json& value, std::span<const std::string> known) {
+    if (value.is_string())
+        return withSecretsHidden(value.get_ref<const std::string&>(), known);
     if (!value.is_structured())
         return value;
-    Json kept = value.is_array() ? Json::array() : Json::object();
+    Json shown = value.is_array() ? Json::array() : Json::object();
     for (const auto& member : value.items()) {
-        const auto isInKey = [key = lowerCase(member.key())](std::string_view name) { return mentions(key, name); };
         if (value.is_array())
-            kept.push_back(jsonWithoutSecrets(member.value()));
-        else if (std::none_of(std::begin(secretNames), std::end(secretNames), isInKey))
-            kept.get_ref<Json::object_t&>().emplace_back(member.key(), jsonWithoutSecrets(member.value()));
+            shown.push_back(jsonWithSecretsHidden(member.value(), known));
+        else
+            shown.get_ref<Json::object_t&>().emplace_back(withSecretsHidden(member.key(), known),
+                                                          isSecretMember(member.key(), member.value())
+                                                              ? Json(hiddenSecret)
+                                                              : jsonWithSecretsHidden(member.value(), known));
     }
-    return kept;
+    return shown;
 }
 
 } // namespace headroom

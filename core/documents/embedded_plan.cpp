@@ -2,9 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/json_text.h"
-#include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/plan/sharing.h"
 
 #include <nlohmann/json.hpp>
 
@@ -38,11 +38,12 @@ std::string escapedXml(std::string_view text) {
 }
 
 PlanDocument portablePlan(const PlanDocument& document) {
-    const PlanDocument bare = document.without("imported.files").without("imported.values");
+    const PlanDocument bare = document.without("imported.files")
+                                  .without("imported.values")
+                                  .without("imported.baseline")
+                                  .without("imported.batch_keys");
     const bool namesFile = bare.find("model.config_file") != nullptr;
-    return PlanDocument(
-        jsonWithoutSecrets((namesFile ? bare.with("model", {{"config", bare.modelConfig()}}) : bare).json()),
-        document.file());
+    return shareablePlan(namesFile ? bare.with("model", {{"config", bare.modelConfig()}}) : bare);
 }
 
 std::string markedPlan(const PlanDocument& document) {

@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// The plan as a report carries it: with its model's config inside it, and without the paths of the user's files.
+/// The plan as a report carries it: with its model's config inside it, and without credentials or the user's paths.
 PlanDocument portablePlan(const PlanDocument& document);
 
 /// The plan as XML text between two marks, for HTML and for a PDF's metadata.

@@ -11,7 +11,7 @@ namespace {
 
 struct DiffLine {
     char mark;
-    std::string_view text;
+    std::size_t number; ///< from 0: in the new text for an added line, and otherwise in the old
 };
 
 /// Edits are few and short, so after a mismatch the nearest pair of equal lines is the right one.
@@ -32,11 +32,11 @@ std::vector<DiffLine> alignedLines(const std::vector<std::string_view>& before,
     while (a < before.size() || b < after.size()) {
         const auto [nextA, nextB] = nextMatch();
         while (a < nextA)
-            lines.push_back({'-', before[a++]});
+            lines.push_back({'-', a++});
         while (b < nextB)
-            lines.push_back({'+', after[b++]});
+            lines.push_back({'+', b++});
         if (a < before.size()) {
-            lines.push_back({' ', before[a++]});
+            lines.push_back({' ', a++});
             ++b;
         }
     }
@@ -48,6 +48,11 @@ std::vector<DiffLine> alignedLines(const std::vector<std::string_view>& before,
 std::string unifiedDiff(std::string_view before, std::string_view after, const std::string& name) {
     constexpr std::ptrdiff_t context = 2;
     const std::vector<DiffLine> lines = alignedLines(linesOf(before), linesOf(after));
+    // Whole texts are masked, since a credential's name may be on a line that the diff does not show.
+    const std::string maskedBefore = withSecretsHidden(before);
+    const std::string maskedAfter = withSecretsHidden(after, secretsIn(before));
+    const std::vector<std::string_view> shownBefore = linesOf(maskedBefore);
+    const std::vector<std::string_view> shownAfter = linesOf(maskedAfter);
     const auto isChange = [](const DiffLine& line) { return line.mark != ' '; };
     const auto count = [](auto begin, auto end, char other) {
         return std::count_if(begin, end, [&](const DiffLine& line) { return line.mark != other; });
@@ -64,7 +69,7 @@ std::string unifiedDiff(std::string_view before, std::string_view after, const s
         text += fmt::format("@@ -{},{} +{},{} @@\n", count(lines.begin(), begin, '+') + 1, count(begin, end, '+'),
                             count(lines.begin(), begin, '-') + 1, count(begin, end, '-'));
         for (auto line = begin; line != end; ++line)
-            text += line->mark + lineWithoutSecrets(line->text) + '\n';
+            text += fmt::format("{}{}\n", line->mark, (line->mark == '+' ? shownAfter : shownBefore).at(line->number));
     }
     return text.empty() ? text : fmt::format("--- {0}\n+++ {0} (revised)\n{1}", name, text);
 }

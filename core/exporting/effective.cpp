@@ -131,9 +131,11 @@ std::string ExportLimits::text() const {
             all += wrapText(item, 4).replace(2, 1, "-");
     };
     addList("The target cannot express these as planned:", differences);
+    addList("These were edited in your files after the import, and stay as they are there:", laterEdits);
     if (!outcome.empty())
         all += wrapText("As exported: " + outcome + ".", 2);
     addList("The file cannot say these, so set them in your training script or its environment:", leftToScript);
+    addList("The file does not have these:", omitted);
     return all;
 }
 

@@ -1,10 +1,13 @@
 #include "core/exporting/export.h"
 
 #include "core/base/json_text.h"
+#include "core/base/secrets.h"
 #include "core/base/words.h"
 #include "core/exporting/literals.h"
 #include "core/exporting/writers.h"
 #include "core/importing/import.h"
+#include "core/importing/origins.h"
+#include "core/plan/sharing.h"
 
 #include <fmt/format.h>
 
@@ -54,23 +57,35 @@ std::string bodyFor(const EffectivePlan& plan, SourceKind target) {
     }
 }
 
-std::string textWithNote(const EffectivePlan& plan, SourceKind target, const Json& note) {
+/// The note ends in a checksum of the whole text, which is taken while these digits stand in its place.
+constexpr std::string_view checksumOpening = R"("checksum": ")";
+constexpr std::string_view blankChecksum = "00000000";
+
+std::string withChecksum(std::string text) {
+    const std::size_t digits = text.rfind(checksumOpening) + checksumOpening.size();
+    text.replace(digits, blankChecksum.size(), blankChecksum);
+    return text.replace(digits, blankChecksum.size(), checksumOf(text));
+}
+
+std::string textWithNote(const EffectivePlan& plan, SourceKind target, Json note) {
+    note["checksum"] = blankChecksum;
     if (target == SourceKind::DeepSpeed) {
         Json config = withoutNulls(deepSpeedSettings(plan));
         config[std::string(noteKey)] = note;
-        return formatJson(config);
+        return withChecksum(formatJson(config));
     }
     std::string text = bodyFor(plan, target) + "\n# What the plan also assumes. Only Headroom reads these lines.\n";
     for (const auto& item : note.items())
         text += fmt::format("{}{}: {}\n", notePrefix, jsonLiteral(item.key()), jsonLiteral(item.value()));
-    return text;
+    return withChecksum(std::move(text));
 }
 
 /// What no target has a place for.
 Json surroundingsOf(const EffectivePlan& plan, SourceKind target) {
     const PlanDocument& document = plan.document;
-    Json note{{"model", document.find("model.preset") != nullptr ? Json{{"preset", plan.plan.modelName}}
-                                                                 : Json{{"config", document.modelConfig()}}}};
+    Json note{{"model", document.find("model.preset") != nullptr
+                            ? Json{{"preset", plan.plan.modelName}}
+                            : Json{{"config", jsonWithSecretsHidden(document.modelConfig())}}}};
     if (target == SourceKind::Axolotl || target == SourceKind::DeviceMap)
         note["model_name"] = plan.modelName();
     for (const std::string section : {"cluster", "allocator", "versions"})
@@ -125,7 +140,7 @@ const ExportTarget* findExportTarget(std::string_view name) {
 
 Export exportPlan(const PlanDocument& document, const ExportTarget& to) {
     const SourceKind target = to.kind;
-    const EffectivePlan wanted(document);
+    const EffectivePlan wanted(shareablePlan(document));
     Json note = surroundingsOf(wanted, target);
     Export result{textWithNote(wanted, target, note)};
     try {
@@ -149,7 +164,14 @@ Export exportPlan(const PlanDocument& document, const ExportTarget& to) {
     for (const auto& item : note.items())
         if (isAmong(item.key(), "training.* strategy.* allocator.*"))
             result.limits.leftToScript.push_back(fmt::format("{} = {}", item.key(), quoteJson(item.value())));
+    for (const ImportRemark& remark : originsOf(wanted.document).remarks)
+        if (remark.kind == "Left out")
+            result.limits.omitted.push_back(remark.message);
     return result;
+}
+
+bool isUneditedExport(std::string_view bytes) {
+    return mentions(bytes, checksumOpening) && withChecksum(std::string(bytes)) == bytes;
 }
 
 } // namespace headroom

@@ -25,8 +25,12 @@ struct ExportLimits {
     std::vector<std::string> leftToScript;
     /// A sentence for each setting that the run will not have as planned.
     std::vector<std::string> differences;
-    /// If there are differences, the verdict for the run as it was exported.
+    /// A sentence for each setting that the user has edited in the files since the import. Those edits stay.
+    std::vector<std::string> laterEdits;
+    /// If the run will differ from the plan, the verdict for the run as it was exported.
     std::string outcome;
+    /// Sentences on what was left out so that the export can be shared.
+    std::vector<std::string> omitted;
 
     [[nodiscard]] std::string text() const;
 };
@@ -40,17 +44,22 @@ struct Export {
 /// Throws InputError.
 Export exportPlan(const PlanDocument& document, const ExportTarget& to);
 
-/// One of the files that a plan was imported from, with only the keys altered whose settings have changed.
+/// Whether the bytes are what exportPlan wrote, with no edit since, so that replacing them loses nothing.
+bool isUneditedExport(std::string_view bytes);
+
+/// One of the files that a plan was imported from, with only the keys altered that were changed in the plan.
 struct RevisedFile {
     std::filesystem::path path;
     std::string target; ///< as in `headroom export --to`
     std::string bytes;  ///< in the file's own encoding and line ends
-    std::string diff;   ///< unified; empty if nothing changes
+    std::string diff;   ///< unified, with credentials hidden; empty if nothing changes
 };
 
 struct Revision {
     std::vector<RevisedFile> files; ///< empty if the plan was not imported from any that can be edited
     ExportLimits limits;            ///< with all of the files revised
+    /// A clause for each setting that was changed both in the plan and in the files. The revision has the plan's.
+    std::vector<std::string> conflicts;
 };
 
 /// Reads the files as they are now, and writes nothing. Throws InputError if one is gone or cannot be read.

@@ -3,10 +3,14 @@
 #include "core/base/words.h"
 #include "core/exporting/config_editor.h"
 #include "core/exporting/literals.h"
+#include "core/exporting/merge.h"
 #include "core/exporting/writers.h"
-#include "core/importing/import.h"
+#include "core/importing/baseline.h"
 #include "core/importing/origins.h"
+#include "core/plan/sharing.h"
 #include "core/platform/text_file.h"
+#include "core/predict/predict.h"
+#include "core/report/headline.h"
 
 #include <fmt/format.h>
 
@@ -51,6 +55,7 @@ Writer writerFor(const Source& source, bool hasRecipe) {
 
 struct Reviser {
     const Source& source;
+    bool hasBatchAsImported;
     EditedText text;
     std::vector<std::string> path;
 
@@ -61,8 +66,9 @@ struct Reviser {
                              (before.is_object() || (written != nullptr && written->kind == ConfigNode::Kind::Map)) &&
                              path.back() != "device_map");
         if (!isSection) {
-            // DeepSpeed's batch keys may have been recomputed at the import, so there the file itself is the judge.
-            const bool isStale = source.kind == SourceKind::DeepSpeed && path.size() == 1 &&
+            // DeepSpeed's batch keys may have been recomputed at the import, so there the file itself is the judge,
+            // unless the user has edited it since.
+            const bool isStale = hasBatchAsImported && source.kind == SourceKind::DeepSpeed && path.size() == 1 &&
                                  path.front().starts_with("train_") && written != nullptr &&
                                  written->json().is_number();
             if (sameJson(isStale ? written->json() : before, after) ||
@@ -85,22 +91,64 @@ struct Reviser {
     }
 };
 
+/// Throws InputError unless the file then reads as the edited text does.
+std::string revisedBytes(const Source& source, const EditedText& text, std::string_view original) {
+    std::string bytes = text.splicedInto(original);
+    if (bytes != original &&
+        parseSource(bytes, source.path).root.json() != parseSource(text.text(), source.path).root.json())
+        throw InputError({}, "cannot be edited in the form that it is typed in; save it as a plain script or config",
+                         source.name);
+    return bytes;
+}
+
+/// The plan with the edits that were made in its files since the import.
+EffectivePlan withLaterEdits(const PlanDocument& plan, const PlanDocument& files, std::vector<std::string>& conflicts) {
+    const Json settings = mergedSettings(baselineOf(plan), settingsOf(plan), settingsOf(files), conflicts);
+    PlanDocument merged = plan;
+    for (const char* section : baselineSections)
+        merged = settings.contains(section) ? merged.with(section, settings[section]) : merged.without(section);
+    try {
+        return EffectivePlan(merged);
+    } catch (const InputError& error) {
+        throw InputError({}, fmt::format("the plan's changes do not go with the edits made in its files since the "
+                                         "import ({}: {}); import them again",
+                                         error.key(), error.cause()));
+    }
+}
+
+ExportLimits limitsOfRevision(const EffectivePlan& planned, const EffectivePlan& wanted, const EffectivePlan& got,
+                              bool hasTrainer) {
+    ExportLimits limits;
+    std::vector<std::string> differing;
+    for (const std::string& key : differingKeys(wanted, got)) {
+        if (key.starts_with("allocator.") || (!hasTrainer && key.starts_with("training.")))
+            limits.leftToScript.push_back(fmt::format("{} = {}", key, quoteJson(wanted[key])));
+        else
+            differing.push_back(key);
+    }
+    describeDifferences(wanted, got, differing, limits);
+    for (const std::string& key : differingKeys(planned, wanted))
+        limits.laterEdits.push_back(fmt::format("{} is {} in the files, and {} in the plan.", key,
+                                                quoteJson(wanted[key]), quoteJson(planned[key])));
+    if (limits.outcome.empty() && !limits.laterEdits.empty())
+        limits.outcome = headline(predict(got.plan));
+    if (!limits.leftToScript.empty())
+        limits.outcome.clear(); // it would be that of a script without them
+    if (originsOf(planned.document).hasOtherModel)
+        limits.differences.emplace_back(
+            "The plan's model is no longer the one that it was imported with. Name the new one yourself.");
+    return limits;
+}
+
 } // namespace
 
 Revision reviseOwnFiles(const PlanDocument& document) {
-    const EffectivePlan wanted(document);
-    const Origins origins = originsOf(document);
-    ImportRequest request{
-        .base = PlanDocument(Json{{"model", *document.find("model")}, {"cluster", *document.find("cluster")}},
-                             document.file()),
-        .keepsModel = true};
+    const EffectivePlan planned(shareablePlan(document));
+    ImportRequest request = requestForOwnFiles(document);
     std::vector<Source> sources;
-    for (const ImportedFile& file : origins.files) {
-        if (file.kind == nameOf(SourceKind::Model))
-            continue;
-        request.files.push_back(file.path);
-        request.contents[file.path] = readBytes(file.path, largestConfigFile);
-        sources.push_back(parseSource(request.contents[file.path], file.path));
+    for (const std::filesystem::path& file : request.files) {
+        request.contents[file] = readBytes(file, largestConfigFile);
+        sources.push_back(parseSource(request.contents[file], file));
     }
     if (sources.empty())
         return {};
@@ -109,22 +157,20 @@ Revision reviseOwnFiles(const PlanDocument& document) {
     const bool hasTrainer = hasRecipe || std::any_of(sources.begin(), sources.end(), [](const Source& source) {
                                 return source.root.member("per_device_train_batch_size") != nullptr;
                             });
-    // Files that were written for other GPUs or another model are read as they were at the import.
-    request.isLenient = true;
     const EffectivePlan asWritten(importPlan(request));
-
     Revision revision;
+    const EffectivePlan wanted = withLaterEdits(planned.document, asWritten.document, revision.conflicts);
     for (const Source& source : sources) {
         const Writer writer = writerFor(source, hasRecipe);
         if (writer == nullptr)
             continue;
         const OwnFile own{&source.root, hasTrainer};
-        Reviser reviser{source, EditedText(source.text)};
+        Reviser reviser{source, hasBatchAsImported(source, document), EditedText(source.text)};
         if (source.kind != SourceKind::DeepSpeed || wanted.isKind("deepspeed"))
             reviser.revise(writer(asWritten, own), writer(wanted, own), &source.root);
         std::string& bytes = request.contents[source.path];
         const std::string before = decodeText(bytes);
-        bytes = reviser.text.splicedInto(bytes);
+        bytes = revisedBytes(source, reviser.text, bytes);
         revision.files.push_back({source.path,
                                   std::string(writer == megatronSettings ? "megatron" : nameOf(source.kind)), bytes,
                                   unifiedDiff(before, decodeText(bytes), source.path.filename().string())});
@@ -136,20 +182,8 @@ Revision reviseOwnFiles(const PlanDocument& document) {
             });
         });
 
-    const EffectivePlan got(importPlan(request));
-    std::vector<std::string> differing;
-    for (const std::string& key : differingKeys(wanted, got)) {
-        if (key.starts_with("allocator.") || (!hasTrainer && key.starts_with("training.")))
-            revision.limits.leftToScript.push_back(fmt::format("{} = {}", key, quoteJson(wanted[key])));
-        else
-            differing.push_back(key);
-    }
-    describeDifferences(wanted, got, differing, revision.limits);
-    if (!revision.limits.leftToScript.empty())
-        revision.limits.outcome.clear(); // it would be that of a script without them
-    if (origins.hasOtherModel)
-        revision.limits.differences.emplace_back(
-            "The plan's model is no longer the one that it was imported with. Name the new one yourself.");
+    request.base = request.base.value_or(document).with("cluster", *wanted.document.find("cluster"));
+    revision.limits = limitsOfRevision(planned, wanted, EffectivePlan(importPlan(request)), hasTrainer);
     return revision;
 }
 

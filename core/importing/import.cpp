@@ -1,13 +1,16 @@
 #include "core/importing/import.h"
 
 #include "core/base/json_text.h"
+#include "core/base/secrets.h"
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/catalog/catalog.h"
+#include "core/importing/baseline.h"
 #include "core/importing/origins.h"
 #include "core/importing/settle.h"
 #include "core/importing/tools/readers.h"
+#include "core/plan/sharing.h"
 
 #include <fmt/format.h>
 
@@ -174,9 +177,11 @@ void carryOver(const Json& earlier, bool keepsFiles, Json& record) {
             if ((list == "unmodelled" || remark.contains("key") || (keepsFiles && keepsModel)) &&
                 std::find(record[list].begin(), record[list].end(), remark) == record[list].end())
                 record[list].push_back(remark);
-    for (const char* key : {"files", "model_checksum", "model_name", "trainer", "method"})
+    for (const char* key : {"files", "model_checksum", "model_name", "trainer", "method", "batch_keys"})
         if (keepsFiles && earlier.contains(key) && !earlier.value("files", Json()).empty())
             record[key] = earlier[key];
+    if (keepsFiles && !earlier.value("files", Json()).empty())
+        record["baseline"] = baselineOf(PlanDocument(Json{{"imported", earlier}}));
 }
 
 void askWhatIsOpen(MissingInput::Needs needs, const Gathering& found) {
@@ -216,12 +221,16 @@ PlanDocument checked(PlanDocument document) {
     return document;
 }
 
-} // namespace
+/// Credentials are looked for in these, since a script's variables can carry one into a value of any name.
+std::string textsOf(const Gathering& found) {
+    std::string texts;
+    for (const Source& source : found.sources)
+        texts += source.text + '\n';
+    return texts;
+}
 
-MissingInput::MissingInput(Needs needs) : InputError({}, askFor(needs)), needs_(std::move(needs)) {}
-
-PlanDocument importPlan(const ImportRequest& request) {
-    Gathering found(request);
+PlanDocument gatheredPlan(Gathering& found) {
+    const ImportRequest& request = found.request;
     const Roles roles = openGiven(found);
     std::optional<PlanDocument> base = request.base;
     if (roles.plan != nullptr) {
@@ -254,7 +263,23 @@ PlanDocument importPlan(const ImportRequest& request) {
     if (const Json* earlier = base ? base->find("imported") : nullptr;
         earlier != nullptr && earlier->is_object() && !found.hasRecipe)
         carryOver(*earlier, !roles.choosesStrategy(), record);
-    return document.with("imported", record);
+    return shareablePlan(document.with("imported", record), secretsIn(textsOf(found)));
+}
+
+} // namespace
+
+MissingInput::MissingInput(Needs needs) : InputError({}, askFor(needs)), needs_(std::move(needs)) {}
+
+PlanDocument importPlan(const ImportRequest& request) {
+    Gathering found(request);
+    try {
+        const PlanDocument document = gatheredPlan(found);
+        return request.isLenient ? document : withBaseline(document, found.sources, request);
+    } catch (const MissingInput&) {
+        throw;
+    } catch (const InputError& error) {
+        throw withoutSecretsOf(textsOf(found), error);
+    }
 }
 
 } // namespace headroom

@@ -1,6 +1,7 @@
 #include "core/importing/origins.h"
 
 #include "core/base/json_text.h"
+#include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/report/text_table.h"
 
@@ -58,23 +59,25 @@ Origins originsOf(const PlanDocument& document) {
         origins.hasOtherModel = memberText(*record, "model_checksum") != checksumOf(*document.find("model"));
         origins.modelName = origins.hasOtherModel ? "" : memberText(*record, "model_name");
     }
-    for (const Json& file : recordedList(document, "files"))
-        origins.files.push_back({memberText(file, "path"), memberText(file, "kind")});
+    origins.files = importedFilesOf(document);
     for (const Json& entry : recordedList(document, "values")) {
         const std::string key = memberText(entry, "key");
         if (const Json* now = key.empty() ? nullptr : document.find(key))
             origins.values.push_back(
-                {key, shortened(briefly(*now), 36),
+                {key, shortened(briefly(jsonWithSecretsHidden(*now)), 36),
                  hasChanged(entry, document) ? "changed since the import" : memberText(entry, "from")});
     }
     const auto section = [](const ValueOrigin& value) { return std::string_view("mctsa").find(value.key.front()); };
     std::stable_sort(origins.values.begin(), origins.values.end(),
                      [&](const ValueOrigin& a, const ValueOrigin& b) { return section(a) < section(b); });
-    for (const auto& [list, kind] :
-         {std::pair("unmodelled", "Not modelled"), {"adjustments", "Adjusted"}, {"assumptions", "Assumed"}})
+    for (const auto& [list, kind] : {std::pair("unmodelled", "Not modelled"),
+                                     {"adjustments", "Adjusted"},
+                                     {"assumptions", "Assumed"},
+                                     {"omitted", "Left out"}})
         for (const Json& remark : recordedList(document, list))
             if (!hasChanged(remark, document))
-                origins.remarks.push_back({kind, memberText(remark, "message"), memberText(remark, "from")});
+                origins.remarks.push_back(
+                    {kind, withSecretsHidden(memberText(remark, "message")), memberText(remark, "from")});
     return origins;
 }
 

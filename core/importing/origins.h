@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/plan_document.h"
+#include "core/plan/input_files.h"
 
 #include <string>
 #include <vector>
@@ -14,14 +14,9 @@ struct ValueOrigin {
 };
 
 struct ImportRemark {
-    std::string kind; ///< "Not modelled", "Adjusted" or "Assumed"
+    std::string kind; ///< "Not modelled", "Adjusted", "Assumed" or "Left out"
     std::string message;
     std::string from; ///< may be empty
-};
-
-struct ImportedFile {
-    std::filesystem::path path;
-    std::string kind;
 };
 
 /// A plan's "imported" key, for people. Whatever is malformed in it is left out.

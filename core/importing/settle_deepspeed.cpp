@@ -1,12 +1,24 @@
+#include "core/base/secret_names.h"
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/importing/settle.h"
+#include "core/plan/sharing.h"
 
 #include <fmt/format.h>
 
 namespace headroom {
 namespace {
+
+/// The plan will leave these out, so nothing is to be said about what they hold, such as a shell's variable.
+ConfigNode withPrivatePartsBlank(ConfigNode node) {
+    for (ConfigNode& child : node.children)
+        if (isLoggingOrComment(child.key) || (alwaysNamesSecret(child.key) && mentions(child.text, "$")))
+            child = {.key = child.key, .text = "private", .file = child.file, .line = child.line};
+        else
+            child = withPrivatePartsBlank(std::move(child));
+    return node;
+}
 
 /// A DeepSpeed config while its "auto" values and its conflicts are settled.
 class DeepSpeedSettler {
@@ -14,7 +26,7 @@ public:
     DeepSpeedSettler(const Plan& outline, Gathering& found)
         : found_(found), ranks_(outline.cluster.worldSize()),
           node_(found.deepSpeed.value_or(ConfigNode{.kind = ConfigNode::Kind::Map})), root_(node_, "DeepSpeed"),
-          config_(cleanConfig(node_, found)) {}
+          config_(cleanConfig(withPrivatePartsBlank(node_), found)) {}
 
     void settle() {
         if (const Entry size = root_["tensor_parallel"]["autotp_size"]; size.word() != "auto" && size.integer(1, 0) > 1)

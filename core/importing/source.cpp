@@ -1,6 +1,7 @@
 #include "core/importing/source.h"
 
 #include "core/base/error.h"
+#include "core/base/secrets.h"
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
@@ -181,7 +182,7 @@ Source parseSource(std::string_view bytes, const std::filesystem::path& path, st
     try {
         parseText(source, bytes, expected);
     } catch (const InputError& error) {
-        throw error.inFile(source.name);
+        throw withoutSecretsOf(source.text, error.inFile(source.name));
     }
     // Every node holds the name, so a long path is not repeated in full.
     const std::string shown = path.empty() ? source.name : path.filename().string();

@@ -3,7 +3,9 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/unicode.h"
+#include "core/plan/input_files.h"
 #include "core/plan/keys/plan_keys.h"
+#include "core/plan/sharing.h"
 #include "core/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
@@ -96,7 +98,8 @@ PlanDocument PlanDocument::parse(std::string_view text, std::filesystem::path fi
 }
 
 PlanDocument PlanDocument::saveAs(const std::filesystem::path& file) const {
-    Json json = *json_;
+    checkSparesSourcesOf(*this, file);
+    Json json = isSameFile(file_, file) ? *json_ : withoutCredentials(*this).json();
     if (Json* written = findNode(&json, "model.config_file"); written != nullptr && written->is_string()) {
         const std::filesystem::path config = written->get<std::string>();
         const std::filesystem::path from = realFolderOf(file_);

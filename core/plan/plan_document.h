@@ -19,7 +19,8 @@ public:
     static PlanDocument open(const std::filesystem::path& file);
     static PlanDocument parse(std::string_view text, std::filesystem::path file = {});
 
-    /// Atomic. Returns the document as saved: relative paths are rewritten to keep their meaning from `file`.
+    /// Atomic. Returns the document as saved: relative paths are rewritten to keep their meaning from `file`,
+    /// and credentials are copied to no other file. Refuses to replace a file that the plan is made from.
     [[nodiscard]] PlanDocument saveAs(const std::filesystem::path& file) const;
 
     [[nodiscard]] const Json& json() const { return *json_; }

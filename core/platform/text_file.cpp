@@ -109,7 +109,7 @@ std::string readTextFile(const fs::path& file, Bytes limit) {
     }
 }
 
-void writeFileAtomically(const fs::path& file, std::string_view content) {
+void writeFileAtomically(const fs::path& file, std::string_view content, const fs::path& original) {
     struct stat old {};
     const bool exists = ::stat(file.c_str(), &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
@@ -118,8 +118,11 @@ void writeFileAtomically(const fs::path& file, std::string_view content) {
         failOnFile(file, "written");
 
     const fs::path target = followLinks(file);
+    struct stat copied {};
+    const mode_t newMode =
+        ::stat(original.c_str(), &copied) == 0 ? (copied.st_mode & ACCESSPERMS) | S_IWUSR : DEFFILEMODE;
     fs::path temporary;
-    Descriptor descriptor(createBeside(target, exists ? S_IRUSR | S_IWUSR : DEFFILEMODE, temporary));
+    Descriptor descriptor(createBeside(target, exists ? S_IRUSR | S_IWUSR : newMode, temporary));
     if (!descriptor.isOpen())
         failOnFile(file, "written");
     if (exists)
@@ -147,6 +150,17 @@ void checkFileIsNew(const std::filesystem::path& file) {
     std::error_code ignored;
     if (std::filesystem::is_regular_file(file, ignored) && !std::filesystem::is_empty(file, ignored))
         throw InputError({}, "exists already, and was left as it is; add --force to replace it", file.string());
+}
+
+bool isSameFile(const fs::path& a, const fs::path& b) {
+    std::error_code ignored;
+    return fs::is_regular_file(a, ignored) && fs::equivalent(a, b, ignored);
+}
+
+void checkSparesInput(const fs::path& input, const fs::path& output, std::string_view role) {
+    if (!input.empty() && (isSameFile(input, output) || isSameFile(input / "config.json", output)))
+        throw InputError({}, "is " + std::string(role) + ", and was left as it is; write to another file",
+                         output.string());
 }
 
 } // namespace headroom

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/json_text.h"
+#include "core/plan/sharing.h"
 #include "core/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
@@ -143,7 +144,7 @@ Json toJson(const ProbeResult& result) {
     return {{"probe_format", probeFormat},
             {"backend", result.backend},
             {"seed", result.seed},
-            {"ran", result.ran.document.json()},
+            {"ran", shareablePlan(result.ran.document).json()},
             {"plan_checksum", result.ran.askedFor},
             {"changes", result.ran.changes},
             {"losses", result.losses},

@@ -1,6 +1,7 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/unicode.h"
+#include "core/plan/input_files.h"
 #include "core/plan/plan.h"
 #include "core/platform/text_file.h"
 #include "core/probe/progress_line.h"
@@ -52,10 +53,12 @@ ProbeJob jobFor(const Request& request, const std::optional<Launch>& launch) {
                         {"cluster", {{"nodes", ranks}, {"gpus", Json::array({{{"memory", "1GiB"}}})}}}};
         return {{PlanDocument(plan)}, backend, 0};
     }
+    const PlanDocument document = PlanDocument::open(request.plan);
+    checkSparesFilesOf(document, request.output);
     if (!request.replacesOutput)
         checkResultMayGoTo(request.output);
-    ProbeJob job{adaptForProbe(PlanDocument::open(request.plan)), backend, request.steps,
-                 static_cast<std::uint64_t>(request.seed), request.threads};
+    ProbeJob job{adaptForProbe(document), backend, request.steps, static_cast<std::uint64_t>(request.seed),
+                 request.threads};
     const Plan plan = job.plan.document.resolve();
     if (launch && launch->ranks != processCountOf(plan))
         throw InputError(

@@ -30,7 +30,7 @@ private slots:
         add("GBK in YAML", "# \xd1\xb5\xc1\xb7\nbase_model: x\nsequence_len: 64 # \xb3\xa4\xb6\xc8\n# \xe4");
         add("cp1252 in a script", "# caf\xe9\r\npython t.py --max_seq_length 64 --bf16 # \x93x\x94\r\n");
         add("cp1252 in TOML", "[model] # \xe9\nflavor = '8B'\n[training]\nseq_len = 64 # \xe9t\xe9\n");
-        add("GBK in JSON", "{ /* \xb3\xa4 */ \"model_name_or_path\": \"x\", \"max_length\": 64}");
+        add("GBK in JSON", "{ /* \xb3\xa4 */ \"base_model\": \"x\", \"sequence_len\": 64}");
         add("mixed line ends", "base_model: x\r\n\rsequence_len: 64\nbf16: true\r\n");
         add("no-break spaces", "base_model: x # a\u00a0b\nsequence_len:\u00a064\u00a0# c\n");
         add("typeset signs", "python t.py —run_name “a b” —max_seq_length 64 —output_dir “c”\n");

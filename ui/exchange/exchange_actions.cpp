@@ -1,6 +1,7 @@
 #include "ui/exchange/exchange_actions.h"
 
 #include "core/advice/advise.h"
+#include "core/plan/input_files.h"
 #include "core/platform/text_file.h"
 #include "ui/exchange/export_dialog.h"
 #include "ui/exchange/import_dialog.h"
@@ -88,8 +89,12 @@ bool ExchangeActions::isReady() {
 }
 
 void ExchangeActions::showExport() {
-    if (isReady())
-        (new ExportDialog(session_.document(), window_))->open();
+    if (!isReady())
+        return;
+    auto* dialog = new ExportDialog(session_.document(), window_);
+    connect(dialog, &ExportDialog::planRecordedExport, this,
+            [this](const PlanDocument& document) { session_.edit(document, tr("Record Export")); });
+    dialog->open();
 }
 
 void ExchangeActions::askForReport(const Others& others) {
@@ -125,15 +130,13 @@ void ExchangeActions::saveReport(const QString& path) {
 }
 
 void ExchangeActions::saveReport(const QString& path, const Others& others) {
-    const auto isTarget = [&](const std::filesystem::path& file) {
-        std::error_code missing;
-        return std::filesystem::equivalent(file, toPath(path), missing);
+    const auto checkPath = [&] {
+        checkSparesFilesOf(session_.document(), toPath(path));
+        for (const auto& other : others)
+            checkSparesFilesOf(other.second, toPath(path));
     };
-    if (isTarget(session_.file()) ||
-        std::any_of(others.begin(), others.end(), [&](const auto& other) { return isTarget(other.second.file()); }))
-        return showFault(window_, tr("No report was made."),
-                         tr("%1 holds a plan that the report is about. Choose another name.").arg(path));
-    makeReport(others, path, [path](const std::string& content) { writeFileAtomically(toPath(path), content); });
+    if (reportingErrors(window_, tr("No report was made."), checkPath))
+        makeReport(others, path, [path](const std::string& content) { writeFileAtomically(toPath(path), content); });
 }
 
 void ExchangeActions::copyReport() {

@@ -1,8 +1,9 @@
 #include "ui/exchange/export_dialog.h"
 
+#include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/platform/text_file.h"
+#include "core/plan/input_files.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/messages.h"
 #include "ui/widgets/text.h"
@@ -19,6 +20,8 @@
 #include <QTextBlock>
 #include <QVBoxLayout>
 #include <nlohmann/json.hpp>
+
+#include <utility>
 
 namespace headroom::ui {
 namespace {
@@ -70,15 +73,13 @@ ExportDialog::ExportDialog(PlanDocument document, QWidget* parent)
     resize(fontMetrics().height() * QSize(50, 37));
 
     connect(targets_, &QComboBox::currentIndexChanged, this, &ExportDialog::choose);
-    connect(copy_, &QPushButton::clicked, this,
-            [this] { QApplication::clipboard()->setText(toQt(decodeText(bytes_))); });
+    connect(copy_, &QPushButton::clicked, this, [this] { QApplication::clipboard()->setText(toQt(copied_)); });
     connect(save_, &QPushButton::clicked, this, &ExportDialog::save);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     showOffer({});
-    job_.start(
-        [plan = document_](const JobContext&) { return ownFileOffers(plan); },
-        [this](std::vector<Offer> own) { addOffers(std::move(own)); },
-        [this](const InputError& error) { addOffers({{.label = tr("Your own files"), .limits = error.what()}}); });
+    job_.start([plan = document_](const JobContext&) { return ownFileOffers(plan); },
+               [this](std::vector<Offer> own) { addOffers(std::move(own)); },
+               [this](const InputError& error) { addOffers(offersAfter(error)); });
 }
 
 std::vector<ExportDialog::Offer> ExportDialog::ownFileOffers(const PlanDocument& document) {
@@ -91,15 +92,30 @@ std::vector<ExportDialog::Offer> ExportDialog::ownFileOffers(const PlanDocument&
     const std::string limits =
         (changed.size() > 1 ? tr("Save each of these files: %1.\n").arg(toQt(joinedWith(changed, ", "))).toStdString()
                             : "") +
-        revision.limits.text();
+        conflictsText(revision) + revision.limits.text();
     for (const RevisedFile& file : revision.files) {
         const QString name = pathText(file.path.filename());
+        const std::string text = withSecretsHidden(decodeText(file.bytes));
         offers.insert(
             file.diff.empty() ? offers.end() : offers.begin(),
             {(file.diff.empty() ? tr("Your own %1, unchanged") : tr("Your own %1, with the changes")).arg(name),
-             pathText(file.path), nullptr, file.bytes,
+             pathText(file.path), file.target, false, text,
              file.diff.empty() ? tr("Nothing in %1 needs to change.").arg(name).toStdString() : file.diff, limits});
     }
+    return offers;
+}
+
+std::vector<ExportDialog::Offer> ExportDialog::offersAfter(const InputError& error) const {
+    std::vector<Offer> offers;
+    for (const ImportedFile& file : importedFilesOf(document_))
+        if (file.kind != nameOf(SourceKind::Model))
+            offers.push_back(
+                {.label = tr("Your own %1").arg(pathText(file.path.filename())),
+                 .suggestedPath = pathText(file.path),
+                 .target = file.kind,
+                 .limits = error.what() + tr("\nIf it was renamed or moved, pick it with Save As. Only the "
+                                             "plan's changes are made in it.")
+                                              .toStdString()});
     return offers;
 }
 
@@ -113,7 +129,8 @@ void ExportDialog::addOffers(std::vector<Offer> own) {
         if (first < 0 &&
             (kind.starts_with(target.name) || (target.name == "accelerate" && isAmong(kind, "single ddp fsdp*"))))
             first = static_cast<int>(offers_.size());
-        offers_.push_back({toQt(target.label), QDir(lastFolder()).filePath(toQt(target.usualFile)), &target});
+        offers_.push_back(
+            {toQt(target.label), QDir(lastFolder()).filePath(toQt(target.usualFile)), std::string(target.name), true});
     }
     for (const Offer& offer : offers_)
         targets_->addItem(offer.label);
@@ -124,26 +141,27 @@ void ExportDialog::choose(int index) {
     job_.cancel();
     const Offer& offer = offers_[index];
     showOffer(offer);
-    if (offer.target == nullptr)
+    if (!offer.isFresh)
         return;
-    job_.start([plan = document_, target = offer.target](const JobContext&) { return exportPlan(plan, *target); },
+    job_.start([plan = document_,
+                target = findExportTarget(offer.target)](const JobContext&) { return exportPlan(plan, *target); },
                [this](const Export& made) {
-                   showOffer({.bytes = made.text, .shown = made.text, .limits = made.limits.text()});
+                   showOffer({.copied = made.text, .shown = made.text, .limits = made.limits.text()});
                },
                [this](const InputError& error) { showOffer({.limits = error.what()}); });
 }
 
 void ExportDialog::showOffer(const Offer& offer) {
-    bytes_ = offer.bytes;
+    copied_ = offer.copied;
     preview_->clear();
     preview_->setCurrentCharFormat({});
     preview_->setPlainText(toQt(offer.shown));
     if (offer.shown.starts_with("--- "))
         colourChangedLines(*preview_);
     limits_->setPlainText(toQt(replacedAll(offer.limits, "\n    ", " ")).trimmed());
-    limits_->setPlaceholderText(bytes_.empty() ? QString() : tr("Every setting of the plan is expressed."));
-    copy_->setEnabled(!bytes_.empty());
-    save_->setEnabled(!bytes_.empty());
+    limits_->setPlaceholderText(copied_.empty() ? QString() : tr("Every setting of the plan is expressed."));
+    copy_->setEnabled(!copied_.empty());
+    save_->setEnabled(!copied_.empty() || (!offer.isFresh && !offer.target.empty()));
 }
 
 void ExportDialog::save() {
@@ -155,7 +173,21 @@ void ExportDialog::save() {
 }
 
 bool ExportDialog::saveTo(const QString& path) {
-    return reportingErrors(this, tr("Nothing was exported."), [&] { writeFileAtomically(toPath(path), bytes_); });
+    const Offer& offer = offers_.at(targets_->currentIndex());
+    return reportingErrors(this, tr("Nothing was exported."), [&] {
+        // The file is read again, since it may be another one, or have been edited while this was open.
+        const PreparedExport prepared = prepareExport(document_, {offer.target, offer.isFresh, toPath(path)});
+        if (!offer.isFresh && !prepared.own)
+            throw InputError({}, "is a new file, and your own cannot be read to make it from", path.toStdString());
+        const PlanDocument exported = writeExport(document_, prepared, toPath(path));
+        if (prepared.own && !prepared.own->diff.empty())
+            showOffer({.target = offer.target,
+                       .copied = withSecretsHidden(decodeText(prepared.bytes)),
+                       .shown = prepared.own->diff,
+                       .limits = prepared.limits.text()});
+        if (std::exchange(document_, exported) != exported)
+            emit planRecordedExport(exported);
+    });
 }
 
 } // namespace headroom::ui

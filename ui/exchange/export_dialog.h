@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/exporting/export.h"
+#include "core/base/error.h"
+#include "core/exporting/export_file.h"
 #include "ui/session/background_job.h"
 
 #include <QDialog>
@@ -17,20 +18,26 @@ class ExportDialog : public QDialog {
 public:
     ExportDialog(PlanDocument document, QWidget* parent);
 
-    /// Writes what is on show. Faults are shown to the user.
+    /// Writes what is on show; an existing config gets only the plan's changes. Faults are shown to the user.
     bool saveTo(const QString& path);
+
+signals:
+    /// The plan now records that its changes are in one of its own files.
+    void planRecordedExport(const PlanDocument& document);
 
 private:
     struct Offer {
         QString label;
         QString suggestedPath;
-        const ExportTarget* target = nullptr; ///< null for one of the user's own files
-        std::string bytes;
+        std::string target; ///< as in `headroom export --to`
+        bool isFresh = false;
+        std::string copied; ///< empty if there is nothing to show
         std::string shown;
         std::string limits;
     };
 
     static std::vector<Offer> ownFileOffers(const PlanDocument& document);
+    [[nodiscard]] std::vector<Offer> offersAfter(const InputError& error) const;
     void addOffers(std::vector<Offer> own);
     void choose(int index);
     void showOffer(const Offer& offer);
@@ -38,7 +45,7 @@ private:
 
     PlanDocument document_;
     std::vector<Offer> offers_;
-    std::string bytes_;
+    std::string copied_;
     QComboBox* targets_;
     QPlainTextEdit* preview_;
     QPlainTextEdit* limits_;

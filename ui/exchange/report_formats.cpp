@@ -4,6 +4,7 @@
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
 #include "core/documents/charts.h"
+#include "core/documents/shareable_subject.h"
 #include "ui/exchange/report_pdf.h"
 
 #include <nlohmann/json.hpp>
@@ -47,7 +48,8 @@ ReportFormat reportFormatOf(const std::filesystem::path& file) {
                      file.string());
 }
 
-std::string renderReport(const ReportSubject& subject, ReportFormat format, const std::string& chart) {
+std::string renderReport(const ReportSubject& given, ReportFormat format, const std::string& chart) {
+    const ReportSubject subject = shareableSubject(given);
     switch (format) {
     case ReportFormat::Html:
         return reportHtml(composeReport(subject));

@@ -2,6 +2,7 @@
 
 #include "core/base/json_text.h"
 #include "core/check/hardware.h"
+#include "core/plan/input_files.h"
 #include "core/platform/text_file.h"
 #include "core/probe/progress_line.h"
 #include "ui/probe/probe_results.h"
@@ -252,8 +253,10 @@ void ProbePage::saveResult() {
     const QString file =
         askForSaveFile(this, tr("Save Probe Result"), "probe-result.json", {tr("Probe results (*.json)")});
     if (!file.isEmpty())
-        reportingErrors(this, tr("The result was not saved."),
-                        [&] { writeFileAtomically(toPath(file), formatJson(probeJson(*comparison_))); });
+        reportingErrors(this, tr("The result was not saved."), [&] {
+            checkSparesFilesOf(session().document(), toPath(file));
+            writeFileAtomically(toPath(file), formatJson(probeJson(*comparison_)));
+        });
 }
 
 } // namespace headroom::ui

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/json_text.h"
+#include "core/base/secrets.h"
 #include "core/plan/strategy/strategy_kinds.h"
 #include "core/plan/tuning.h"
 
@@ -103,11 +104,12 @@ void readImportRemarks(const JsonValue& root, Plan& plan) {
             return;
         for (const JsonValue& remark : remarks.items())
             if (!hasLapsed(remark, root))
-                plan.findings.push_back({id, severity, remark["message"].text()});
+                plan.findings.push_back({id, severity, withSecretsHidden(remark["message"].text())});
     };
     read("unmodelled", "unmodelled_setting", Severity::Warning);
     read("adjustments", "adjusted_setting", Severity::Warning);
     read("assumptions", "assumed_setting", Severity::Note);
+    read("omitted", "omitted_setting", Severity::Note);
 }
 
 } // namespace
