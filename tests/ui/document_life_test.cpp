@@ -220,12 +220,15 @@ private slots:
 
     void aReportDoesNotReplaceItsOwnPlan() {
         WindowDriver window;
+        window.type("training.micro_batch", "3");
         QVERIFY(window.files().saveTo(window.path("plan.json")));
+        window.press(Qt::Key_Z, Qt::ControlModifier); // back to a state that was never in this file
         const MessageAnswerer answerer(QMessageBox::Ok);
         window.get<ui::ExchangeActions>().saveReport(window.path("./plan.json"));
         window.settle();
         QCOMPARE(answerer.messages().size(), 1);
-        QVERIFY(PlanDocument::open(ui::toPath(window.path("plan.json"))) == smallPlan());
+        QVERIFY(PlanDocument::open(ui::toPath(window.path("plan.json"))) ==
+                smallPlan().with("training.micro_batch", 3));
     }
 
     void aComparisonReportReopensAsItsFirstPlanWithoutAFile() {

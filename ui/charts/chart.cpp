@@ -193,7 +193,7 @@ void Chart::changeEvent(QEvent* event) {
 }
 
 void Chart::resizeEvent(QResizeEvent* /*event*/) {
-    plot_->setGeometry(rect());
+    plot_->resize(size().expandedTo({1, 1})); // QCustomPlot prints warnings when it paints at size zero
     refresh();
 }
 

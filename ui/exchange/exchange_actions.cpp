@@ -131,6 +131,8 @@ void ExchangeActions::saveReport(const QString& path) {
 
 void ExchangeActions::saveReport(const QString& path, const Others& others) {
     const auto checkPath = [&] {
+        // After Save As and Undo, the document still names its earlier file.
+        checkSparesInput(session_.file(), toPath(path), "the plan itself");
         checkSparesFilesOf(session_.document(), toPath(path));
         for (const auto& other : others)
             checkSparesFilesOf(other.second, toPath(path));

@@ -254,6 +254,7 @@ void ProbePage::saveResult() {
         askForSaveFile(this, tr("Save Probe Result"), "probe-result.json", {tr("Probe results (*.json)")});
     if (!file.isEmpty())
         reportingErrors(this, tr("The result was not saved."), [&] {
+            checkSparesInput(session().file(), toPath(file), "the plan itself");
             checkSparesFilesOf(session().document(), toPath(file));
             writeFileAtomically(toPath(file), formatJson(probeJson(*comparison_)));
         });
