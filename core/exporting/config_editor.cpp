@@ -2,6 +2,7 @@
 
 #include "core/base/words.h"
 #include "core/exporting/literals.h"
+#include "core/importing/syntax/pasted_shell.h"
 
 #include <nlohmann/json.hpp>
 
@@ -44,6 +45,9 @@ private:
         return syntax_ == Syntax::Yaml ? yamlLiteral(value) : jsonLiteral(value);
     }
 
+    /// What continues a script's line.
+    [[nodiscard]] char lineMark() const { return continuationMark(shellDialectOf(text_)); }
+
     /// Past blanks and comments.
     [[nodiscard]] std::size_t nextToken(std::size_t offset) const {
         for (;;) {
@@ -63,7 +67,7 @@ private:
         const std::size_t start = lineStart(begin);
         const std::size_t stop = std::min(text_.find('\n', begin), text_.size());
         if (const std::string_view left = trimmed(std::string_view(text_).substr(start, stop - start));
-            left.empty() || left == "\\")
+            left.empty() || left == std::string(1, lineMark()))
             edited_.erase(start, stop + 1 - start);
     }
 
@@ -177,13 +181,20 @@ private:
         if (isOwn)
             edited_.replace(flag->begin, flag->end - flag->begin, written);
         else if (flags.end > 0)
-            edited_.insert(flags.end, (indentAt(flags.end).empty() ? " " : " \\\n" + indentAt(flags.end)) + written);
+            edited_.insert(
+                flags.end,
+                (indentAt(flags.end).empty() ? " " : std::string{' ', lineMark(), '\n'} + indentAt(flags.end)) +
+                    written);
     }
 
     void removeFlag(const ConfigNode& flags, const ConfigNode& flag) {
         if (flag.end != flags.end)
             return eraseWithBlankLine(flag.keyBegin, flag.end);
-        const std::size_t previous = flag.keyBegin == 0 ? 0 : text_.find_last_not_of(" \t\n\\", flag.keyBegin - 1) + 1;
+        const std::size_t previous =
+            flag.keyBegin == 0 ? 0
+                               : withoutPrompts(text_, shellDialectOf(text_))
+                                         .find_last_not_of(std::string(" \t\n") + lineMark(), flag.keyBegin - 1) +
+                                     1;
         edited_.erase(previous, flag.end - previous);
     }
 

@@ -33,6 +33,8 @@ struct ImportQuestion {
     std::string key;
     std::string cause;                ///< why it is asked, with the file and the line
     std::vector<std::string> choices; ///< empty if the answer is typed
+
+    bool operator==(const ImportQuestion&) const = default;
 };
 
 /// The files do not say which model, which GPUs or what some setting is, so the user must.

@@ -35,6 +35,14 @@ std::string questionKeyOf(const ConfigNode& node) {
     return own;
 }
 
+/// A template's ${BATCH}, or a notebook's {batch}, where a number belongs.
+void markPlaceholders(ConfigNode& map) {
+    for (ConfigNode& node : map.children)
+        if (node.kind == ConfigNode::Kind::Scalar && isAmong(node.text, "$* {*}") &&
+            questionKeyOf(node) != ownKeyOf(node))
+            node.kind = ConfigNode::Kind::Unknown;
+}
+
 void fillInAnswer(ConfigNode& node, Gathering& found) {
     for (ConfigNode& child : node.children)
         fillInAnswer(child, found);
@@ -59,6 +67,9 @@ void fillInAnswer(ConfigNode& node, Gathering& found) {
 } // namespace
 
 void fillInAnswers(Source& source, Gathering& found) {
+    if (isAmong(nameOf(source.kind), "axolotl llamafactory trainer"))
+        markPlaceholders(source.root);
+    markPlaceholders(source.launch.flags);
     if (found.request.settings.empty())
         return;
     LaunchLine& line = source.launch;

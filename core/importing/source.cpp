@@ -78,6 +78,8 @@ bool hasMember(const ConfigNode* map, std::string_view names) {
 SourceKind kindOf(const ConfigNode& root) {
     using enum SourceKind;
     const ConfigNode* model = root.member("model");
+    if (hasMember(&root, "model_type") && hasMember(&root, "architectures vocab_size hidden_size"))
+        return Model; // some also hold a key of the run that made them, such as model_name_or_path
     if (hasMember(&root, "base_model") || (hasMember(&root, "sequence_len") && hasMember(&root, "micro_batch_size")))
         return Axolotl;
     if (hasMember(&root, "finetuning_type cutoff_len") ||
@@ -134,6 +136,12 @@ std::optional<ConfigNode> noteIn(const Source& source) {
     return json.empty() ? std::nullopt : std::optional(parseLenientJson('{' + json + "\n}"));
 }
 
+/// For a report that was reordered, commented or put in a code block, and so no longer starts as it was written.
+const ConfigNode* planOfJsonReport(const ConfigNode& root) {
+    const ConfigNode* plans = root.member("report_format") != nullptr ? root.member("plans") : nullptr;
+    return plans != nullptr && !plans->children.empty() ? plans->children.front().member("plan") : nullptr;
+}
+
 void parseText(Source& source, std::string_view bytes, std::optional<SourceKind> expected) {
     const std::optional<std::string> plan = embeddedPlanText(bytes);
     if (!plan && std::ssize(bytes) > largestConfigFile.count())
@@ -153,6 +161,12 @@ void parseText(Source& source, std::string_view bytes, std::optional<SourceKind>
         source.root = parseAs(source.text, source.syntax);
         if (source.root.kind != ConfigNode::Kind::Map)
             failAtLine(source.root.line, "a config must be a map of keys to values");
+        if (const ConfigNode* carried = planOfJsonReport(source.root);
+            carried != nullptr && source.syntax == Syntax::Json) {
+            source.text = source.text.substr(carried->begin, carried->end - carried->begin);
+            source.root = parseLenientJson(source.text);
+            source.isReport = true;
+        }
         source.kind = expected ? *expected : kindOf(source.root);
     }
     source.note = noteIn(source);

@@ -1,3 +1,4 @@
+#include "core/platform/text_file.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
 #include "tests/support/suite.h"
@@ -51,6 +52,21 @@ private slots:
         QCOMPARE(runHeadroom(search + run_ << "-o" << best).exitCode, 0);
         QVERIFY(!runHeadroom({"import", best}).output.contains("--host-memory"));
         QCOMPARE(runHeadroom(QStringList(search).replaceInStrings("64GiB", "64MiB") + run_).exitCode, 1);
+    }
+
+    void anExportKeepsTheAnswersAndTheWayALineWasTyped() {
+        const QString typed =
+            "PS C:\\x> python t.py `\n  --do_train --per_device_train_batch_size $args `\n  --beta 0.1";
+        const QString script = folder_.write("run.ps1", typed.toStdString());
+        const QString plan = folder_.filePath("typed.json");
+        const ProgramResult imported = runHeadroom(
+            words("import --model gpt2 --gpus a10 --method dpo --set micro_batch=2 --set gradient_accumulation=4 -o")
+            << plan << script);
+        QVERIFY2(imported.exitCode == 0, qPrintable(imported.messages));
+        const ProgramResult exported = runHeadroom(words("export --to script --force -o") << script << plan);
+        QVERIFY2(exported.exitCode == 0 && !exported.messages.contains("training."), qPrintable(exported.messages));
+        QCOMPARE(QString::fromStdString(readTextFile(script.toStdString())),
+                 typed + " `\n  --gradient_accumulation_steps 4");
     }
 
     void badOptionsAreNamed() {

@@ -13,7 +13,10 @@ class ImportQuestionsTest : public QObject {
     Q_OBJECT
 
     static ImportRequest requestFor(const QString& text, const QString& answers = {}) {
-        ImportRequest request{.pasted = text.toStdString(), .model = "llama-3.2-1b", .gpus = "4xa100-80gb"};
+        ImportRequest request{.pasted = text.toStdString(),
+                              .model = "llama-3.2-1b",
+                              .gpus = "4xa100-80gb",
+                              .folder = test::sampleFile("")};
         for (const QString& answer : answers.split(' ', Qt::SkipEmptyParts))
             request.settings.push_back(parseGivenSetting(answer.toStdString()));
         return request;
@@ -48,6 +51,15 @@ private slots:
         QTest::newRow("switches") << launch + "--gradient_checkpointing $2 --use_peft --lora_r=$R"
                                   << "gradient_checkpointing=true training.lora.rank=64"
                                   << "{'training.checkpointing': 'full', 'training.lora.rank': 64}";
+        QTest::newRow("a notebook's braces") << "!python t.py --batch_size {batch}"
+                                             << "training.micro_batch=7"
+                                             << "{'training.micro_batch': 7}";
+        QTest::newRow("a template") << "base_model: x\nsequence_len: ${L}"
+                                    << "training.sequence_length=70"
+                                    << "{'training.sequence_length': 70}";
+        QTest::newRow("a DeepSpeed file") << launch + "--deepspeed $1"
+                                          << "deepspeed=zero2.json"
+                                          << "{'strategy.config.zero_optimization.stage': 2}";
         QTest::newRow("cmd") << "deepspeed t.py ^\n --batch_size %1"
                              << "training.micro_batch=7"
                              << "{'training.micro_batch': 7}";
@@ -112,6 +124,17 @@ private slots:
         QCOMPARE(test::mismatches(importPlan(requestFor(QString("model_name_or_path: x\n") + QTest::currentDataTag())),
                                   expected.toStdString()),
                  "");
+    }
+
+    void aModelsConfigIsNoRunThoughItNamesAModel() {
+        QCOMPARE(test::mismatches(
+                     test::importText("{'model_type': 'gpt2', 'vocab_size': 99, 'model_name_or_path': 'x'}", "a10", ""),
+                     "{'model.config.vocab_size': 99}"),
+                 "");
+    }
+
+    void aSlipInTheAttentionsNameIsRefused() {
+        QVERIFY(test::importRefusal(requestFor("cutoff_len: 9\nflash_attn: disbled")).contains("line 2: flash_attn"));
     }
 
     void aConfigsNameIsTheLastResort() {

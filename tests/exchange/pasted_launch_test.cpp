@@ -34,6 +34,8 @@ private slots:
                                    "% ",
                                    "> ",
                                    "root@box:/w# ",
+                                   "root@box:/w#",
+                                   "[u@h d]$",
                                    "(env) user@host:~$ ",
                                    "(a) (b) $ ",
                                    "(base) # ",
@@ -134,15 +136,17 @@ private slots:
     }
 
     void aHiddenLauncherIsNeverOneGpu() {
-        for (const QString start :
-             {"$LAUNCHER", "srun python", "my-launch --big", "torchrun --nproc_per_node $N",
-              "accelerate launch --num_processes $(nproc)", "CUDA_VISIBLE_DEVICES=$1 deepspeed"}) {
+        for (const QString start : {"$LAUNCHER", "python -u $ARGS", "torchrun $ARGS", "python -m fancy.runner",
+                                    "accelerate launch --config_file gone.yaml", "srun python", "my-launch --big",
+                                    "torchrun --nproc_per_node $N", "accelerate launch --num_processes $(nproc)",
+                                    "CUDA_VISIBLE_DEVICES=$1 deepspeed"}) {
             const QString text = start + " train.py --batch_size 2";
             QVERIFY2(refusalOf(text).contains("give --gpus their number"), qPrintable(start));
             QCOMPARE(test::mismatches(test::importText(text.toStdString(), "4xa10"), "{'strategy.kind': 'ddp'}"), "");
         }
-        for (const char* text : {"mpirun -np 4 python t.py", "$RUN --nproc_per_node=4 t.py",
-                                 "python launch.py --nproc_per_node 4", "trl sft --num_processes 4"})
+        for (const char* text :
+             {"mpirun -np 4 python t.py", "srun -N 1 -n 4 python t.py", "$RUN --nproc_per_node=4 t.py",
+              "python launch.py --nproc_per_node 4", "trl sft --num_processes 4"})
             QCOMPARE(test::mismatches(planOf(text), "{'cluster.gpus.0.count': 4, 'strategy.kind': 'ddp'}"), "");
         QVERIFY(test::findingsWithId(planOf("mpirun -np 4 python t.py"), "unmodelled_setting").contains("mpirun"));
         for (const char* text : {"nohup python3 -u t.py", "uv run --no-sync python t.py", "timeout 2h env A=1 ./t.py"})

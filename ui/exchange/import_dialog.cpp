@@ -2,6 +2,7 @@
 
 #include "core/catalog/catalog.h"
 #include "ui/exchange/http_get.h"
+#include "ui/exchange/import_answers.h"
 #include "ui/exchange/origins_view.h"
 #include "ui/files/file_intake.h"
 #include "ui/widgets/messages.h"
@@ -80,7 +81,9 @@ ImportDialog::ImportDialog(PlanDocument open, std::vector<std::filesystem::path>
     status_->setObjectName("importStatus");
     status_->setWordWrap(true);
     auto* layout = new QVBoxLayout(this);
-    layout->addLayout(makeForm());
+    QFormLayout* form = makeForm();
+    layout->addLayout(form);
+    questions_ = new ImportQuestionRows(*form, *applies_);
     layout->addWidget(status_);
     layout->addWidget(origins_, 1);
     layout->addWidget(buttons);
@@ -97,6 +100,7 @@ ImportDialog::ImportDialog(PlanDocument open, std::vector<std::filesystem::path>
     connect(pasted_, &QPlainTextEdit::textChanged, this, attemptSoon);
     connect(model_, &QLineEdit::textChanged, this, attemptSoon);
     connect(gpus_, &QLineEdit::textChanged, this, attemptSoon);
+    connect(questions_, &ImportQuestionRows::answered, this, attemptSoon);
     connect(applies_, &QCheckBox::toggled, this, [this] { attempt(false); });
     connect(download_, &QPushButton::clicked, this, [this] { attempt(true); });
     connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
@@ -110,7 +114,7 @@ void ImportDialog::accept() {
         QDialog::accept();
 }
 
-QLayout* ImportDialog::makeForm() {
+QFormLayout* ImportDialog::makeForm() {
     auto* add = new QPushButton(tr("&Add…"));
     auto* clear = new QPushButton(tr("C&lear"));
     connect(add, &QPushButton::clicked, this, &ImportDialog::addFiles);
@@ -181,7 +185,8 @@ void ImportDialog::attempt(bool mayDownload) {
     if (mayDownload)
         showStatus(tr("Downloading the config…"), false);
     job_.start(
-        [request, mayDownload, downloads = downloads_](const JobContext& job) -> Attempt {
+        [request, mayDownload, downloads = downloads_, answers = questions_->answers()](const JobContext& job) {
+            Attempt result;
             try {
                 ImportRequest online = request;
                 online.download = [&](const std::string& url, const std::string& token) {
@@ -189,13 +194,18 @@ void ImportDialog::attempt(bool mayDownload) {
                 };
                 try {
                     if (mayDownload || downloads->hasAnswers())
-                        return {importPlan(online)};
+                        result.document = importAnswering(online, answers, result.asked);
                 } catch (const Downloads::NotAsked&) { // another model than was downloaded
+                    result.asked.clear();
                 }
-                return {importPlan(request)};
+                if (!result.document)
+                    result.document = importAnswering(request, answers, result.asked);
             } catch (const MissingInput& missing) {
-                return {std::nullopt, missing.needs()};
+                result.needs = missing.needs();
+            } catch (const InputError& error) {
+                result.refusal = error.what(); // the questions stay in view, since an answer may be at fault
             }
+            return result;
         },
         [this](const Attempt& result) { showAttempt(result); },
         [this](const InputError& error) {
@@ -209,7 +219,14 @@ void ImportDialog::showAttempt(const Attempt& result) {
     import_->setEnabled(document_.has_value());
     origins_->showPlan(document_.value_or(PlanDocument(Json::object())));
     const QString name = toQt(result.needs.modelName);
-    if (!result.needs.model)
+    questions_->showQuestions(result.asked);
+    if (!result.refusal.empty())
+        showStatus(toQt(result.refusal), true);
+    else if (!result.needs.gpuCountCause.empty())
+        showStatus(tr("How many GPUs? %1.").arg(toQt(result.needs.gpuCountCause)), true);
+    else if (!result.needs.model && !result.needs.gpus && !result.needs.questions.empty())
+        showStatus(tr("Fill in what the files leave open."), true);
+    else if (!result.needs.model)
         showStatus(result.needs.gpus ? tr("Which GPUs? The files do not say.")
                                      : tr("Check what was assumed, then import."),
                    result.needs.gpus);

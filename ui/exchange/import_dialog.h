@@ -7,12 +7,14 @@
 #include <QTimer>
 
 class QCheckBox;
+class QFormLayout;
 class QLabel;
 class QLineEdit;
 class QPlainTextEdit;
 
 namespace headroom::ui {
 
+class ImportQuestionRows;
 class OriginsView;
 
 /// Gathers files, pasted text, a model and GPUs, and shows the plan that they make as it is typed.
@@ -33,9 +35,11 @@ private:
     struct Attempt {
         std::optional<PlanDocument> document;
         MissingInput::Needs needs;
+        std::vector<ImportQuestion> asked; ///< also those that have been answered
+        std::string refusal;
     };
 
-    QLayout* makeForm();
+    QFormLayout* makeForm();
     void addFiles();
     void attempt(bool mayDownload);
     void showAttempt(const Attempt& result);
@@ -56,6 +60,7 @@ private:
     QCheckBox* applies_;
     QPushButton* download_;
     QPushButton* import_ = nullptr;
+    ImportQuestionRows* questions_ = nullptr;
     QLabel* status_;
     OriginsView* origins_;
     QTimer pause_;

@@ -84,8 +84,9 @@ WordRange unknownLauncherIn(WordRange words) {
                                               "micromamba run call *=*";
     for (std::size_t index = 0; index < words.size(); ++index) {
         const ShellWord& word = words[index];
-        const bool isArgument = index > 0 && (isFlagWord(word) || isFlagWord(words[index - 1]) ||
-                                              (!word.text.empty() && isDecimalDigit(word.text.front())));
+        const bool isArgument =
+            index > 0 && (isFlagWord(word) || (isFlagWord(words[index - 1]) && words[index - 1].text != "-u") ||
+                          (!word.text.empty() && isDecimalDigit(word.text.front())));
         if (!isArgument && !isAmong(programName(word), startsItOnce) && !mentions(word.text, "="))
             return words.subspan(index);
     }
@@ -119,8 +120,8 @@ std::optional<LauncherAt> launcherIn(WordRange words) {
             return LauncherAt{.rest = rest, .otherTool = tool};
         if (isAmong(name, "torchrun torch.distributed.run torch.distributed.launch"))
             return LauncherAt{"torchrun", rest};
-        if (name == "deepspeed")
-            return LauncherAt{name, rest};
+        if (isAmong(name, "deepspeed deepspeed.launcher.runner"))
+            return LauncherAt{"deepspeed", rest};
         if (isAmong(name, "accelerate-launch accelerate.commands.launch"))
             return LauncherAt{"accelerate", rest};
         if ((name == "accelerate" && next == "launch") || (isAmong(name, "colossalai tune") && next == "run"))
@@ -133,7 +134,7 @@ std::optional<LauncherAt> launcherIn(WordRange words) {
             return LauncherAt{"", rest, "torchtitan"};
         if (name.ends_with(".py") ||
             (name == "-m" && index > 0 && programName(words[index - 1]).starts_with("python") &&
-             !isAmong(next, "torch.distributed.* accelerate.* pip venv")))
+             !isAmong(next, "torch.distributed.* accelerate.* deepspeed.launcher.runner pip venv")))
             return LauncherAt{"python", words.subspan(index), "", unknownLauncherIn(words.first(index))};
     }
     return {};
@@ -232,6 +233,7 @@ void takeLauncherFlags(WordRange& words, LaunchLine& line) {
                 line.launcherFlags);
         } else {
             line.operands.children.push_back(nodeOfWord(words.front()));
+            line.unknownLauncherWord = words.front().text;
             words = words.subspan(1);
         }
     }
@@ -246,7 +248,7 @@ void takeUnknownLauncher(WordRange words, LaunchLine& line) {
     line.unknownLauncher = words.front().text;
     ConfigNode flags{.kind = ConfigNode::Kind::Map};
     while (!words.empty()) {
-        if (isFlagWord(words.front()))
+        if (isFlagWord(words.front()) && words.front().text != "-N") // Slurm's nodes, which would pass for its -n
             takeFlag(words, 1, flags);
         else
             words = words.subspan(1);
@@ -268,7 +270,11 @@ void moveCountsToLauncher(LaunchLine& line) {
     for (const ConfigNode& flag : line.flags.children)
         if (isCount(flag))
             line.launcherFlags.overrideAt({flag.key}, flag);
-    if (std::erase_if(line.flags.children, isCount) > 0 && line.launcher == "python" && line.unknownLauncher.empty())
+    const bool hasCounts = std::erase_if(line.flags.children, isCount) > 0;
+    const bool namesScript =
+        std::ranges::any_of(line.operands.children, [](const ConfigNode& word) { return word.text.ends_with(".py"); });
+    if ((hasCounts || namesScript || isAmong(line.program, "*.launch")) && line.launcher == "python" &&
+        line.unknownLauncher.empty())
         line.unknownLauncher = line.program;
 }
 

@@ -20,6 +20,7 @@ struct LaunchLine {
     std::set<std::string> sourcedFiles;
     /// A word before the script that may start it several times, such as mpirun or $LAUNCHER.
     std::string unknownLauncher;
+    std::string unknownLauncherWord; ///< one among a known launcher's flags, such as $DISTRIBUTED_ARGS
 
     void setFile(const std::string& name);
 };

@@ -66,7 +66,11 @@ std::size_t lengthOfPrompt(std::string_view text, bool followsEnvironment) {
         return at;
     }
     const std::size_t sign = text.find_first_of("$#%>");
-    if (sign == std::string_view::npos || (sign + 1 < text.size() && text[sign + 1] != ' '))
+    if (sign == std::string_view::npos)
+        return 0;
+    const bool mayLackSpace =
+        isAmong(text.substr(0, sign), "[*@*]") || (sign < text.find(' ') && mentions(text.substr(0, sign), "@"));
+    if (sign + 1 < text.size() && text[sign + 1] != ' ' && !mayLackSpace)
         return 0;
     return (sign == 0 && followsEnvironment) || isUnixPromptHead(text.substr(0, sign), text[sign]) ? sign + 1 : 0;
 }
@@ -89,8 +93,8 @@ std::size_t endOfSecondPrompt(std::string_view line) {
 /// After a continued line, "> train.log" is a redirection, and "> --bf16" is a prompt.
 bool goesOnWithArguments(std::string_view text) {
     const std::vector<std::string> words = splitAt(text, " \t");
-    return !words.empty() &&
-           (isAmong(words.front(), "-* #* *.py *.yaml *.yml *=* torchrun deepspeed python*") || mentions(text, " --"));
+    return !words.empty() && (isAmong(words.front(), "-* #* *.py *.yaml *.yml *=* torchrun deepspeed python* \\ ` ^") ||
+                              mentions(text, " --"));
 }
 
 void blankOut(std::string& line, std::size_t count) {

@@ -1,6 +1,7 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/importing/questions.h"
 #include "core/importing/tools/readers.h"
 
 #include <fmt/format.h>
@@ -22,6 +23,8 @@ std::optional<int> stageInName(const std::string& name) {
 ConfigNode standInForMissing(const Entry& reference, Gathering& found) {
     const std::string name = lowerCase(std::filesystem::path(reference.text()).filename().string());
     const std::optional<int> stage = stageInName(name);
+    if (!stage && reference.node()->kind == ConfigNode::Kind::Unknown)
+        askForValue(*reference.node(), reference.path(), found);
     const bool offloads = stage > 0 && mentions(name, "offload") &&
                           !isAmong(name, "*no_offload* *nooffload* *no-offload* *without* *param*");
     const ConfigNode& place = *reference.node();

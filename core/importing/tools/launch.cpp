@@ -2,6 +2,7 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/importing/questions.h"
 #include "core/importing/tools/methods.h"
 #include "core/importing/tools/readers.h"
 
@@ -55,6 +56,10 @@ void readLaunchEnvironment(const LaunchLine& line, Gathering& found) {
     offerCount(run::nodes, batch["nodes"]);
     offerCount(run::gpusPerNode, batch["gpus-per-node"]);
     readSlurmMemory(batch, found);
+    if (!line.unknownLauncherWord.empty())
+        found.run.offer(run::hiddenCount, {"may ask for any number of GPUs",
+                                           {Standing::Written, shortened(line.unknownLauncherWord, 60), line.flags.file,
+                                            line.flags.line}});
     for (const char* name : {"CUDA_VISIBLE_DEVICES", "NPROC_PER_NODE", "NGPU"})
         if (line.launcher != "python")
             noteHiddenCount(environment[name], found);
@@ -89,7 +94,8 @@ void readLauncherFlags(const LaunchLine& line, Gathering& found) {
     const Entry each = flags.any({"nproc_per_node", "num_gpus", "nproc"});
     for (const Entry& count : {each, flags["num_processes"], flags.any({"include", "i"})})
         noteHiddenCount(count, found);
-    if (!isAmong(each.word(), "gpu auto -1") && (each || (line.launcher == "torchrun" && each.node() == nullptr)))
+    if (!isAmong(each.word(), "gpu auto -1") &&
+        (each || (line.launcher == "torchrun" && each.node() == nullptr && line.unknownLauncherWord.empty())))
         found.run.force(run::gpusPerNode, each.count(1));
     if (const Entry included = flags.any({"include", "i"}); mentions(included.word(), ":")) {
         const std::vector<std::string> hosts = splitAt(included.word(), "@");
@@ -135,6 +141,13 @@ void overrideAccelerate(ConfigNode& config, const ConfigNode& flags) {
     }
 }
 
+void noteMissingAccelerateConfig(const Entry& reference, Gathering& found) {
+    found.run.offer(run::hiddenCount, reference.says("names a missing file, which tells how many GPUs the run takes"));
+    found.noteUnmodelled(reference.origin(), fmt::format("The accelerate config {} is missing. In its place, plain "
+                                                         "data parallelism was assumed. Import that file too.",
+                                                         shortened(reference.text(), 200)));
+}
+
 void readAccelerateLaunch(const LaunchLine* line, const Source* given, Gathering& found) {
     ConfigNode config = given != nullptr ? given->root : ConfigNode{.kind = ConfigNode::Kind::Map};
     if (line != nullptr) {
@@ -142,11 +155,10 @@ void readAccelerateLaunch(const LaunchLine* line, const Source* given, Gathering
         if (given == nullptr && reference.node() != nullptr) {
             if (const Source* file = found.follow(reference, SourceKind::Accelerate))
                 config = file->root;
+            else if (reference.node()->kind == ConfigNode::Kind::Unknown)
+                askForValue(*reference.node(), reference.path(), found);
             else
-                found.noteUnmodelled(reference.origin(),
-                                     fmt::format("The accelerate config {} is missing. In its place, plain data "
-                                                 "parallelism was assumed. Import that file too.",
-                                                 shortened(reference.text(), 200)));
+                noteMissingAccelerateConfig(reference, found);
         } else if (given == nullptr) {
             found.noteAssumption("accelerate launch names no config, so it is assumed that there is no default one in "
                                  "the Hugging Face cache either.");

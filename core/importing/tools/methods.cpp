@@ -159,7 +159,7 @@ void readMethod(const Entry& arguments, const std::string& program, bool isTrl, 
              .cause = preferenceKey
                           ? preferenceKey->origin().text() + " belongs to DPO, but also to methods that are not "
                                                              "modelled, such as KTO, ORPO and GRPO"
-                          : fmt::format("the keys of {} suit both supervised training and DPO", place.file),
+                          : fmt::format("{}: its keys suit both supervised training and DPO", place.file),
              .choices = splitAt(methodAnswers, " ")});
     if (!method || method->value != "dpo")
         return;
@@ -205,7 +205,7 @@ bool isForTrl(const Entry& arguments, const std::string& program, Gathering& fou
         return true;
     if (program.empty())
         found.questions.push_back({.key = std::string(trainerQuestion),
-                                   .cause = fmt::format("the keys of {} suit both transformers' Trainer and TRL, whose "
+                                   .cause = fmt::format("{}: its keys suit both transformers' Trainer and TRL, whose "
                                                         "defaults differ",
                                                         arguments.node()->file),
                                    .choices = splitAt(trainerAnswers, " ")});

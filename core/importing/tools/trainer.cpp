@@ -103,7 +103,7 @@ void readScriptLength(const Entry& arguments, Gathering& found) {
     std::optional<Entry> longest;
     bool differ = false;
     for (const char* name : {"max_length", "max_seq_length", "model_max_length", "block_size", "max_seq_len",
-                             "seq_length", "seq_len", "max_source_length"}) {
+                             "seq_length", "seq_len", "max_source_length", "max_len"}) {
         const Entry length = arguments[name];
         if (length.node() == nullptr)
             continue;
@@ -210,6 +210,10 @@ void readAttentionName(const Entry& name, Gathering& found) {
     if (word == "auto")
         return;
     const bool isFlash = isAmong(word, "*flash* fa2 fa3");
+    // A slip in "eager" must not pass for a kernel that saves memory. Those from the hub have a slash.
+    if (!isFlash && !isAmong(word, "eager disabled sdpa flex* xformers sage* s2 fp8 paged* */* true false none"))
+        name.fail(
+            fmt::format("\"{}\" is no attention kernel; use eager, sdpa or flash_attention_2", shortened(word, 60)));
     found.plan.offer("training.attention", name.says(isFlash                           ? "flash"
                                                      : isAmong(word, "eager disabled") ? "eager"
                                                                                        : "sdpa"));
