@@ -28,7 +28,7 @@ std::string standardInputText() {
 std::vector<GivenSetting> settingsAsAsked(const Arguments& arguments, HostMemoryOption hostMemory) {
     std::vector<GivenSetting> settings;
     const auto add = [&](GivenSetting setting) {
-        if (std::ranges::count(settings, setting.key, &GivenSetting::key) > 0)
+        if (std::ranges::count(settings, setting.wholeKey(), &GivenSetting::wholeKey) > 0)
             throw InputError(setting.key, "is given more than once");
         settings.push_back(std::move(setting));
     };

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
+#include "core/base/words.h"
 #include "core/platform/text_file.h"
 
 #include <fmt/core.h>
@@ -19,6 +20,20 @@ std::string syntaxCause(std::string_view message) {
     const std::size_t dash = message.find(" - ");
     message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
     return shortened(message.substr(0, message.find("; last read")), 120);
+}
+
+/// What people add to JSON by hand, if the text stops being JSON there. The library calls most of it an invalid
+/// literal.
+std::optional<std::string> commonSlip(std::string_view before, std::string_view rest) {
+    if (rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("/*"))
+        return "it cannot hold a comment";
+    if (rest.starts_with("```"))
+        return "remove the code block's ``` lines";
+    if ((rest.starts_with('}') || rest.starts_with(']')) && trimmed(before).ends_with(','))
+        return "remove the comma before this bracket";
+    if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
+        return "NaN and Infinity are no JSON numbers";
+    return {};
 }
 
 /// The library's own builder keeps the last of two equal keys, and searches an ordered object at every insertion.
@@ -50,8 +65,10 @@ public:
         const std::string_view before = text_.substr(0, position == 0 ? 0 : position - 1);
         const auto line = std::count(before.begin(), before.end(), '\n') + 1;
         const std::size_t column = characterCount(before.substr(before.rfind('\n') + 1)) + 1;
-        throw InputError({}, fmt::format("not valid JSON at line {}, column {}: {}{}", line, column,
-                                         syntaxCause(error.what()), levels_.empty() ? "" : nearKey()));
+        throw InputError(
+            {}, fmt::format("not valid JSON at line {}, column {}: {}{}", line, column,
+                            commonSlip(before, text_.substr(before.size())).value_or(syntaxCause(error.what())),
+                            levels_.empty() ? "" : nearKey()));
     }
 
 private:

@@ -24,6 +24,33 @@ std::optional<std::string_view> textBetween(std::string_view text, std::string_v
     return text.substr(0, text.find(closing));
 }
 
+/// A spreadsheet may have changed the separators, the quoting and the order of the columns. The plan's row is still
+/// the one whose cells are "plan", "json" and a quoted object.
+std::optional<std::string> planInCsv(std::string_view text) {
+    for (const std::string_view row : linesOf(text)) {
+        const std::size_t opening = row.find(R"("{"")");
+        const std::size_t closing = row.rfind("}\"");
+        if (opening == std::string_view::npos || closing == std::string_view::npos || closing < opening ||
+            row.substr(0, opening).ends_with('"'))
+            continue;
+        const std::string others = std::string(row.substr(0, opening)).append(row.substr(closing + 2));
+        if (isAmong(joinedWith(splitAt(others, ",;\t\" "), "+"), "plan+json json+plan"))
+            return replacedAll(row.substr(opening + 1, closing - opening), "\"\"", "\"");
+    }
+    return {};
+}
+
+std::optional<std::string> planInMarkdown(std::string_view text) {
+    if (!mentions(text, markdownPlanMark))
+        return {};
+    std::string tidy; // mail and editors leave spaces at the ends of lines
+    for (const std::string_view line : linesOf(text))
+        tidy.append(line.substr(0, line.find_last_not_of(" \t") + 1)).push_back('\n');
+    const auto rest = textBetween(tidy, '\n' + std::string(markdownPlanMark) + '\n', "\n</details>");
+    const auto block = rest ? textBetween(*rest, "```json\n", "\n```") : std::nullopt;
+    return block ? std::optional(std::string(*block)) : std::nullopt;
+}
+
 } // namespace
 
 std::string escapedXml(std::string_view text) {
@@ -71,12 +98,8 @@ std::optional<std::string> embeddedPlanText(std::string_view bytes) {
     }
     if (isPdf)
         throw InputError({}, "is a PDF that holds no Headroom plan");
-    if (text.starts_with("plan,section,"))
-        if (const auto cell = textBetween(text, "\n,plan,,json,\"", "}\","))
-            return replacedAll(*cell, "\"\"", "\"") + '}';
-    const auto rest = textBetween(text, '\n' + std::string(markdownPlanMark) + '\n', "\n</details>");
-    const auto block = rest ? textBetween(*rest, "```json\n", "\n```") : std::nullopt;
-    return block ? std::optional(std::string(*block)) : std::nullopt;
+    std::optional<std::string> plan = planInMarkdown(text);
+    return plan ? plan : planInCsv(text);
 }
 
 } // namespace headroom

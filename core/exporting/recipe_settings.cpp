@@ -30,8 +30,10 @@ Json trainerSettings(const EffectivePlan& plan, const OwnFile& own) {
     const bool isTrainers = own.at("per_device_train_batch_size") != nullptr ||
                             own.at("model_name_or_path") != nullptr || own.at("do_train") != nullptr;
     Json arguments = isTrainers ? trainingArguments(plan, own) : Json::object();
+    const bool hasNewName = own.at("activation_checkpointing") != nullptr;
     if (isTrainers)
-        arguments.update({{"gradient_checkpointing", training.checkpointing != Checkpointing::None},
+        arguments.update({{hasNewName ? "activation_checkpointing" : "gradient_checkpointing",
+                           training.checkpointing != Checkpointing::None},
                           {"use_liger_kernel", training.loss == LossKind::Fused}});
     // The rest are each script's own, so only those that it is known to take are touched.
     const auto revise = [&](std::string_view names, const Json& value) {

@@ -42,6 +42,10 @@ bool GivenSetting::isPlanKey() const {
     return isAmong(key.substr(0, key.find('.')), "name notes model cluster training strategy allocator versions");
 }
 
+std::string GivenSetting::wholeKey() const {
+    return isPlanKey() ? key : wholeKeyFor(key, PlanDocument(Json::object()));
+}
+
 Json GivenSetting::value() const {
     if (isAmong(key, "name notes versions.*")) // 2.10 is not the number 2.1
         return text;
@@ -61,8 +65,6 @@ GivenSetting parseGivenSetting(std::string_view text) {
                          std::string(trimmed(text.substr(std::min(equals + 1, text.size()))))};
     if (setting.key.empty() || setting.text.empty())
         throw InputError("--set", "must be KEY=VALUE, as in training.micro_batch=4, not " + quoteJson(text));
-    if (!setting.isPlanKey())
-        setting.key = wholeKeyFor(setting.key, PlanDocument(Json::object()));
     return setting;
 }
 
@@ -87,10 +89,10 @@ PlanDocument withGivenSettings(PlanDocument document, std::vector<GivenSetting> 
 
 std::vector<GivenSetting> recordedAnswers(const PlanDocument& document) {
     std::vector<GivenSetting> answers;
-    for (const std::string_view key : {trainerQuestion, methodQuestion})
-        if (const Json* answer = document.find("imported." + std::string(key));
-            answer != nullptr && answer->is_string())
-            answers.push_back({std::string(key), answer->get<std::string>(), "--" + std::string(key)});
+    if (const Json* recorded = document.find("imported.answers"); recorded != nullptr && recorded->is_object())
+        for (const auto& answer : recorded->items())
+            if (answer.value().is_string())
+                answers.push_back({answer.key(), answer.value().get<std::string>()});
     return answers;
 }
 

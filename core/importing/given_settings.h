@@ -14,6 +14,8 @@ struct GivenSetting {
     std::string option = "--set"; ///< where it was given, for messages and the plan's record
 
     [[nodiscard]] bool isPlanKey() const;
+    /// The plan's key that ends in `key`, as training.micro_batch does in micro_batch, if just one does; else `key`.
+    [[nodiscard]] std::string wholeKey() const;
     /// The value as a plan holds it. Null takes the key out.
     [[nodiscard]] Json value() const;
 };
@@ -24,13 +26,13 @@ inline constexpr std::string_view trainerAnswers = "transformers trl";
 inline constexpr std::string_view methodQuestion = "method";
 inline constexpr std::string_view methodAnswers = "sft dpo";
 
-/// Takes "KEY=VALUE". The end of a key, such as micro_batch, stands for the whole where only one key ends so.
+/// Takes "KEY=VALUE".
 GivenSetting parseGivenSetting(std::string_view text);
 
 /// The document with these settings made as the window makes them. Throws InputError for one that is no plan's key.
 PlanDocument withGivenSettings(PlanDocument document, std::vector<GivenSetting> settings);
 
-/// The trainer and the method that the user named when this plan was imported, to read its files again.
+/// What the user answered when this plan was imported, to read its files again.
 std::vector<GivenSetting> recordedAnswers(const PlanDocument& document);
 
 } // namespace headroom

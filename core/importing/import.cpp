@@ -156,8 +156,8 @@ Json recordOf(const Gathering& found) {
     if (const auto name = nameForTransformers(found))
         record["model_name"] = *name;
     for (const GivenSetting& answer : found.request.settings)
-        if (answer.key == trainerQuestion || answer.key == methodQuestion)
-            record[answer.key] = answer.text;
+        if (found.usedAnswers.contains(answer.key))
+            record["answers"][answer.key] = answer.text;
     for (const auto& [key, stated] : found.plan.items()) {
         const bool isGuess = stated.origin.standing == Standing::Guess;
         record["values"].push_back({{"key", key}, {"from", isGuess ? "assumed" : stated.origin.text()}});
@@ -177,7 +177,7 @@ void carryOver(const Json& earlier, bool keepsFiles, Json& record) {
             if ((list == "unmodelled" || remark.contains("key") || (keepsFiles && keepsModel)) &&
                 std::find(record[list].begin(), record[list].end(), remark) == record[list].end())
                 record[list].push_back(remark);
-    for (const char* key : {"files", "model_checksum", "model_name", "trainer", "method", "batch_keys"})
+    for (const char* key : {"files", "model_checksum", "model_name", "answers", "batch_keys"})
         if (keepsFiles && earlier.contains(key) && !earlier.value("files", Json()).empty())
             record[key] = earlier[key];
     if (keepsFiles && !earlier.value("files", Json()).empty())
@@ -196,18 +196,23 @@ void askWhatIsOpen(MissingInput::Needs needs, const Gathering& found) {
         throw MissingInput(std::move(needs));
 }
 
-/// The request's settings, less those that have only answered a question.
+/// The request's settings, less those that have only answered a question. When files are read again for an export,
+/// all are earlier answers, and what the files say now must win.
 std::vector<GivenSetting> settingsForPlan(const Gathering& found) {
+    if (found.request.isLenient)
+        return {};
     std::vector<GivenSetting> settings = found.request.settings;
     std::erase_if(settings, [&](const GivenSetting& setting) {
-        return !setting.isPlanKey() && (found.usedAnswers.contains(setting.key) || found.request.isLenient);
+        return !setting.isPlanKey() && found.usedAnswers.contains(setting.key);
     });
+    for (GivenSetting& setting : settings)
+        setting.key = setting.wholeKey();
     return settings;
 }
 
 /// Puts the settings whose keys are among `keys` in the draft, in place of whatever the files say.
 void draftSettings(std::string_view keys, Gathering& found) {
-    for (const GivenSetting& setting : found.request.settings) {
+    for (const GivenSetting& setting : settingsForPlan(found)) {
         if (!setting.isPlanKey() || !isAmong(setting.key, keys))
             continue;
         found.plan.erase(setting.key);

@@ -49,8 +49,7 @@ void fillInAnswer(ConfigNode& node, Gathering& found) {
     if (node.key.empty() || (node.kind != ConfigNode::Kind::Unknown && !node.text.starts_with('$')))
         return;
     for (const GivenSetting& answer : found.request.settings) {
-        if (answer.key != questionKeyOf(node) && plainKey(answer.key) != ownKeyOf(node) &&
-            !(answer.option == "--set" && answer.key.ends_with('.' + ownKeyOf(node))))
+        if (plainKey(answer.key) != ownKeyOf(node) && answer.wholeKey() != questionKeyOf(node))
             continue;
         ConfigNode value{.text = answer.text};
         if (answer.text.starts_with('{') || answer.text.starts_with('['))

@@ -82,7 +82,7 @@ private slots:
         QTest::newRow("the method")
             << shared + "dataset_name: d\nmax_length: 64"
             << "method=dpo"
-            << "{'training.dpo': true, 'training.checkpointing': 'full', 'imported.method': 'dpo'}";
+            << "{'training.dpo': true, 'training.checkpointing': 'full', 'imported.answers.method': 'dpo'}";
         QTest::newRow("a key of several methods") << launch + "--beta 0.1"
                                                   << "method=dpo"
                                                   << "{'training.dpo': true}";

@@ -35,7 +35,6 @@ private slots:
         QVERIFY(fieldFor(window, "training.micro_batch") == &batch);
         batch.setText("3");
         QTRY_VERIFY(import.isEnabled());
-        window.get<ui::ImportDialog>().grab().save("/tmp/reading_src/d1.png"); // SHOT
         import.click();
         QCOMPARE(window.written("training.micro_batch"), "3");
         QCOMPARE(window.written("training.sequence_length"), "96");
@@ -48,7 +47,6 @@ private slots:
         window.get<QComboBox>("answer:trainer").setCurrentText("TRL");
         QTRY_VERIFY(fieldFor(window, "method") != nullptr);
         QVERIFY(!window.get<QPushButton>("import").isEnabled());
-        QTest::qWait(50); window.get<ui::ImportDialog>().grab().save("/tmp/reading_src/d2.png"); // SHOT
         window.get<QComboBox>("answer:method").setCurrentText("DPO");
         QTRY_VERIFY(window.get<QPushButton>("import").isEnabled());
         window.get<QPushButton>("import").click();

@@ -33,7 +33,8 @@ std::optional<Bytes> slurmSize(std::string word) {
 
 void readSlurmMemory(const Entry& batch, Gathering& found) {
     const Entry memory = batch.any({"mem", "mem-per-gpu", "mem-per-cpu"});
-    if (!memory.isOn() || std::ranges::count(found.request.settings, "cluster.host_memory", &GivenSetting::key) > 0)
+    if (!memory.isOn() ||
+        std::ranges::count(found.request.settings, "cluster.host_memory", &GivenSetting::wholeKey) > 0)
         return;
     const std::string& option = memory.node()->key;
     const std::int64_t shares = option == "mem"           ? 1
