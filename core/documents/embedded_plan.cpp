@@ -8,6 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace headroom {
 namespace {
 
@@ -24,8 +26,8 @@ std::optional<std::string_view> textBetween(std::string_view text, std::string_v
     return text.substr(0, text.find(closing));
 }
 
-/// A spreadsheet may have changed the separators, the quoting and the order of the columns. The plan's row is still
-/// the one whose cells are "plan", "json" and a quoted object.
+/// A spreadsheet may have changed the separators, the quoting and the columns. The plan's row is still
+/// the one with the cells "plan", "json" and a quoted object.
 std::optional<std::string> planInCsv(std::string_view text) {
     for (const std::string_view row : linesOf(text)) {
         const std::size_t opening = row.find(R"("{"")");
@@ -34,7 +36,8 @@ std::optional<std::string> planInCsv(std::string_view text) {
             row.substr(0, opening).ends_with('"'))
             continue;
         const std::string others = std::string(row.substr(0, opening)).append(row.substr(closing + 2));
-        if (isAmong(joinedWith(splitAt(others, ",;\t\" "), "+"), "plan+json json+plan"))
+        const std::vector<std::string> cells = splitAt(others, ",;\t\" ");
+        if (std::ranges::count(cells, "plan") > 0 && std::ranges::count(cells, "json") > 0)
             return replacedAll(row.substr(opening + 1, closing - opening), "\"\"", "\"");
     }
     return {};

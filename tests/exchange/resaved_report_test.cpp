@@ -23,6 +23,7 @@ private slots:
         QTest::newRow("semicolons")
             << QString(csv).replace(row, ";plan;;json;").replace("plan,section", "Plan;Section");
         QTest::newRow("all quoted") << QString(csv).replace(row, R"("","plan","","json",)");
+        QTest::newRow("another column") << QString(csv).replace(row, "mine," + row);
         QTest::newRow("a title") << "Our run\n\n" + csv;
         QTest::newRow("spaces at line ends") << saved("report.md").replace("\n", "  \n");
         QTest::newRow("a code block") << "```json\n" + saved("report.json") + "```\n";
