@@ -28,7 +28,7 @@ std::string ownKeyOf(const ConfigNode& node) {
 }
 
 std::string questionKeyOf(const ConfigNode& node) {
-    const std::string own = ownKeyOf(node);
+    std::string own = ownKeyOf(node);
     for (const auto& [planKey, names] : namesOfPlanKeys)
         if (isAmong(own, names))
             return std::string(planKey);
