@@ -183,7 +183,7 @@ private:
         skipAnyOf(rest, "\\\"'] \t");
         skipStart(rest, "is ");
         return word.starts_with('-') || rest.starts_with('=') || rest.starts_with(':') ||
-               looksRandom(upToAnyOf(rest, " \t\n"));
+               looksRandom(upToAnyOf(rest.substr(0, 64), " \t\n"));
     }
 
     /// `wandb login KEY`, `login("KEY")`, `echo KEY | docker login`, `docker login -p KEY` and `curl -u me:KEY`.

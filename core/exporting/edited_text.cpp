@@ -60,17 +60,15 @@ std::string EditedText::splicedInto(std::string_view bytes) const {
     const std::string typed = decodeText(bytes);
     const std::vector<std::size_t> offsets = byteOffsetsOfText(bytes);
     const auto inTheFilesForm = [&](std::string_view added, std::size_t position) {
-        // A new line ends as its neighbours do, and PowerShell continues a line with a backtick.
+        // A new line ends as its neighbours do.
         const std::size_t near = std::min(typed.find('\n', position), typed.rfind('\n'));
         const std::string lineEnd = near == std::string::npos
                                         ? encodedAs("\n", bytes)
                                         : std::string(bytes.substr(offsets[near], offsets[near + 1] - offsets[near]));
-        const bool usesBackticks = mentions(typed, " `\n") && !mentions(start_, " `\n");
-        const std::string lines = replacedAll(added, "\\\n", usesBackticks ? "`\n" : "\\\n");
         std::string encoded;
-        for (const std::string_view line : linesOf(lines))
+        for (const std::string_view line : linesOf(added))
             encoded += encodedAs(line, bytes) + lineEnd;
-        return lines.empty() || lines.ends_with('\n') ? encoded : encoded.substr(0, encoded.size() - lineEnd.size());
+        return added.empty() || added.ends_with('\n') ? encoded : encoded.substr(0, encoded.size() - lineEnd.size());
     };
 
     std::string spliced;

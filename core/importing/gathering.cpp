@@ -1,5 +1,6 @@
 #include "core/importing/gathering.h"
 
+#include "core/base/secret_names.h"
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
@@ -128,7 +129,8 @@ void Gathering::noteUnreadKeys(const Entry& root, std::string_view harmless) {
                             entry.path(), lowerCase(entry.path())));
         if (node.wasEntered)
             noteUnreadKeys(entry, harmless);
-        else if (isAmong(path, node.wasRead ? std::string_view(settledElsewhere) : harmless))
+        else if (isAmong(path, node.wasRead ? std::string_view(settledElsewhere) : harmless) ||
+                 (!node.wasRead && alwaysNamesSecret(node.key)))
             continue;
         else if (node.kind == ConfigNode::Kind::Unknown && node.wasRead && !isAmong(path, neverAskedFor))
             askForValue(node, entry.path(), *this);

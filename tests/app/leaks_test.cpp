@@ -73,6 +73,7 @@ private slots:
         QVERIFY2(
             imported.simplified().contains("comments were left out, since plans get shared (comet, wandb, _comment)"),
             qPrintable(imported));
+        QVERIFY2(!imported.contains("--token is not modelled"), qPrintable(imported));
         QVERIFY(files.read("plan.json").contains("\"gradient_clipping\": 0.5"));
         verifyEveryOutput(files);
 

@@ -179,6 +179,12 @@ private slots:
         row("flag add", Syntax::Shell) << "deepspeed t.py \\\n  --x 1 2>&1"
                                        << "true"
                                        << "deepspeed t.py \\\n  --x 1 \\\n  --a 2>&1";
+        row("flag add in PowerShell", Syntax::Shell) << "deepspeed t.py `\n  --x 1"
+                                                     << "2"
+                                                     << "deepspeed t.py `\n  --x 1 `\n  --a 2";
+        row("flag remove in PowerShell", Syntax::Shell) << "deepspeed t.py `\n  --x 1 `\n  --a"
+                                                        << "false"
+                                                        << "deepspeed t.py `\n  --x 1";
         row("flag remove", Syntax::Shell) << "deepspeed t.py \\\n  --a \\\n  --x 1"
                                           << "false"
                                           << "deepspeed t.py \\\n  --x 1";
