@@ -71,7 +71,8 @@ PlanDocument portablePlan(const PlanDocument& document) {
     const PlanDocument bare = document.without("imported.files")
                                   .without("imported.values")
                                   .without("imported.baseline")
-                                  .without("imported.batch_keys");
+                                  .without("imported.batch_keys")
+                                  .without("imported.follows_deepspeed");
     const bool namesFile = bare.find("model.config_file") != nullptr;
     return shareablePlan(namesFile ? bare.with("model", {{"config", bare.modelConfig()}}) : bare);
 }

@@ -128,7 +128,8 @@ PreparedExport forNewFile(const PlanDocument& document, const ExportRequest& req
 
 } // namespace
 
-PreparedExport prepareExport(const PlanDocument& document, const ExportRequest& request) {
+PreparedExport prepareExport(const PlanDocument& plan, const ExportRequest& request) {
+    const PlanDocument document = withFilesNamedNow(plan);
     checkSparesInput(document.file(), request.output, "the plan itself");
     const bool isOwn = isSameFile(ownFileFor(document, request.target), request.output);
     if (isOwn || holdsUsersWork(request.output))
@@ -149,10 +150,11 @@ PlanDocument writeExport(const PlanDocument& document, const PreparedExport& pre
         return document;
     }
     const std::string& target = prepared.own->target;
-    const std::filesystem::path own = ownFileFor(document, target);
+    const PlanDocument current = withFilesNamedNow(document);
+    const std::filesystem::path own = ownFileFor(current, target);
     std::error_code ignored;
     const bool wasRenamed = !std::filesystem::exists(own, ignored);
-    const PlanDocument plan = wasRenamed ? withOwnFile(document, target, output) : document;
+    const PlanDocument plan = wasRenamed ? withOwnFile(current, target, output) : current;
     if (!wasRenamed && !isSameFile(own, output)) {
         writeFileAtomically(output, prepared.bytes, own);
         return document;
@@ -163,7 +165,7 @@ PlanDocument writeExport(const PlanDocument& document, const PreparedExport& pre
     try {
         const Json after = settingsOf(importPlan(files));
         const Json baseline = advancedBaseline(baselineOf(plan), settingsOf(shareablePlan(plan)), before, after);
-        return sameJson(before, after) ? plan : plan.with("imported.baseline", baseline);
+        return !sameJson(before, after) ? plan.with("imported.baseline", baseline) : wasRenamed ? plan : document;
     } catch (const InputError&) {
         return plan; // the files make no plan until another of them is exported too
     }

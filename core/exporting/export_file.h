@@ -19,7 +19,7 @@ struct PreparedExport {
 
 /// What is to be written, given what the output holds now. An existing config gets only the changes that were made
 /// in the plan. Writes nothing, and throws InputError if writing would lose anything.
-PreparedExport prepareExport(const PlanDocument& document, const ExportRequest& request);
+PreparedExport prepareExport(const PlanDocument& plan, const ExportRequest& request);
 
 /// Writes it. Returns the plan, with its baseline moved on if one of its own files was revised or found renamed.
 PlanDocument writeExport(const PlanDocument& document, const PreparedExport& prepared,

@@ -2,6 +2,7 @@
 
 #include "core/base/json_text.h"
 #include "core/plan/input_files.h"
+#include "core/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 
@@ -74,12 +75,39 @@ PlanDocument withBaseline(const PlanDocument& document, const std::deque<Source>
     PlanDocument recorded = document;
     for (const Source& source : sources)
         if (source.kind == SourceKind::DeepSpeed && isReadAgain(source))
-            recorded = recorded.with("imported.batch_keys", batchKeysOf(source));
+            recorded = recorded.with("imported.batch_keys", batchKeysOf(source))
+                           .with("imported.follows_deepspeed",
+                                 std::none_of(request.files.begin(), request.files.end(),
+                                              [&](const auto& given) { return isSameFile(given, source.path); }));
     try {
         return recorded.with("imported.baseline", settingsOf(importPlan(again)));
     } catch (const InputError&) {
         return document; // the files make no plan by themselves, which an export will say
     }
+}
+
+PlanDocument withFilesNamedNow(const PlanDocument& document) {
+    const Json* follows = document.find("imported.follows_deepspeed");
+    if (follows == nullptr || *follows != true)
+        return document;
+    const std::string_view deepSpeed = nameOf(SourceKind::DeepSpeed);
+    ImportRequest request = requestForOwnFiles(document);
+    Json files = Json::array();
+    for (const ImportedFile& file : importedFilesOf(document))
+        if (file.kind == deepSpeed)
+            std::erase(request.files, file.path);
+        else
+            files.push_back({{"path", file.path.string()}, {"kind", file.kind}});
+    try {
+        for (const ImportedFile& file : importedFilesOf(importPlan(request)))
+            if (file.kind == deepSpeed) {
+                files.push_back({{"path", file.path.string()}, {"kind", file.kind}});
+                return document.with("imported.files", files);
+            }
+    } catch (const InputError&) {
+        return document; // one of the files is gone or broken, which an export will say
+    }
+    return document;
 }
 
 bool hasBatchAsImported(const Source& source, const PlanDocument& document) {

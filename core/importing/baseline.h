@@ -28,6 +28,9 @@ ImportRequest requestForOwnFiles(const PlanDocument& document);
 PlanDocument withBaseline(const PlanDocument& document, const std::deque<Source>& sources,
                           const ImportRequest& request);
 
+/// If the plan's DeepSpeed config came from a recipe or script that now names another, the plan with that one listed.
+PlanDocument withFilesNamedNow(const PlanDocument& document);
+
 /// Whether a DeepSpeed config's batch sizes are still those that it had at the import.
 bool hasBatchAsImported(const Source& source, const PlanDocument& document);
 

@@ -177,7 +177,7 @@ void carryOver(const Json& earlier, bool keepsFiles, Json& record) {
             if ((list == "unmodelled" || remark.contains("key") || (keepsFiles && keepsModel)) &&
                 std::find(record[list].begin(), record[list].end(), remark) == record[list].end())
                 record[list].push_back(remark);
-    for (const char* key : {"files", "model_checksum", "model_name", "answers", "batch_keys"})
+    for (const char* key : {"files", "model_checksum", "model_name", "answers", "batch_keys", "follows_deepspeed"})
         if (keepsFiles && earlier.contains(key) && !earlier.value("files", Json()).empty())
             record[key] = earlier[key];
     if (keepsFiles && !earlier.value("files", Json()).empty())

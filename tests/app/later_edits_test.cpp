@@ -90,6 +90,21 @@ private slots:
         QVERIFY(files.read("run.yml").contains("sequence_len: 128\nmicro_batch_size: 1\n"));
     }
 
+    void aRecipeMayNameAnotherDeepSpeedConfig() {
+        const test::OwnFiles files;
+        const QString first = files.read("zero.json");
+        (void)files.write("zero1.json", QString(first).replace("2", "1").toStdString());
+        files.edit("run.yml", "zero.json", "zero1.json");
+        files.setInPlan("strategy.config.gradient_clipping", 0.5);
+        const test::ProgramResult result = files.exportOnto("run.yml");
+        QVERIFY2(result.messages.contains("stage is 1 in the files") &&
+                     result.messages.contains("zero1.json must change"),
+                 qPrintable(result.messages));
+        QCOMPARE(files.exportOnto("zero1.json", "deepspeed").exitCode, 0);
+        QCOMPARE(files.read("zero1.json"), QString(first).replace("2", "1").replace("1.0", "0.5"));
+        QCOMPARE(files.read("zero.json"), first);
+    }
+
     void aKeyChangedOnBothSidesIsRefused() {
         const test::OwnFiles files;
         files.setInPlan("training.micro_batch", 1);

@@ -3,6 +3,7 @@
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/importing/baseline.h"
 #include "core/plan/input_files.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/messages.h"
@@ -83,7 +84,7 @@ ExportDialog::ExportDialog(PlanDocument document, QWidget* parent)
 }
 
 std::vector<ExportDialog::Offer> ExportDialog::ownFileOffers(const PlanDocument& document) {
-    const Revision revision = reviseOwnFiles(document);
+    const Revision revision = reviseOwnFiles(withFilesNamedNow(document));
     std::vector<Offer> offers;
     std::vector<std::string> changed;
     for (const RevisedFile& file : revision.files)
@@ -156,6 +157,7 @@ void ExportDialog::showOffer(const Offer& offer) {
     preview_->clear();
     preview_->setCurrentCharFormat({});
     preview_->setPlainText(toQt(offer.shown));
+    preview_->setPlaceholderText(offer.limits.empty() ? QString() : tr("There is nothing to show: see below."));
     if (offer.shown.starts_with("--- "))
         colourChangedLines(*preview_);
     limits_->setPlainText(toQt(replacedAll(offer.limits, "\n    ", " ")).trimmed());
