@@ -49,11 +49,12 @@ private:
         for (const ModuleId unit : units_) {
             const bool isBlock = model_[unit].kind == ModuleKind::Block;
             const ModuleId owner = isBlock ? unit : model_[model_[unit].parameters.front()].module;
-            const auto tied = std::find(units_.begin(), units_.begin() + std::ssize(devices), owner);
+            const auto placedEnd = units_.begin() + std::ssize(devices);
+            const auto tied = isBlock ? placedEnd : std::find(units_.begin(), placedEnd, owner);
             while ((isBlock || unit == model_.head) && gpu + 1 < gpus_ && blocks >= ends[gpu])
                 ++gpu;
             blocks += isBlock ? 1 : 0;
-            devices.push_back(tied != units_.begin() + std::ssize(devices) ? devices[tied - units_.begin()] : gpu);
+            devices.push_back(tied != placedEnd ? devices[tied - units_.begin()] : gpu);
         }
         return devices;
     }
@@ -63,7 +64,7 @@ private:
         const std::vector<int> devices = devicesFor(ends);
         Json map = Json::object();
         for (std::size_t index = 0; index < units_.size(); ++index)
-            map[model_.pathOf(units_[index])] = devices[index];
+            map.get_ref<Json::object_t&>().emplace_back(model_.pathOf(units_[index]), devices[index]);
         std::vector<double> fullness(gpus_);
         for (const DevicePrediction& device : Trial::of(document_.with("strategy.device_map", map)).prediction.devices)
             for (const Rank rank : device.ranks)
@@ -88,7 +89,9 @@ private:
             return fullness;
         };
         std::vector<double> fullness = fullnessFor(ends);
-        for (int step = std::max(blocks / gpus_ / 2, 1); step > 0 && !cancelled_();) {
+        // Each trial is a whole simulation, so a very deep model is balanced only to a 64th of a GPU's blocks.
+        const int finestStep = std::max(blocks / gpus_ / 64, 1);
+        for (int step = std::max(blocks / gpus_ / 2, 1); step >= finestStep && !cancelled_();) {
             std::vector<int> order(gpus_);
             std::iota(order.begin(), order.end(), 0);
             std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return fullness[a] < fullness[b]; });

@@ -1,6 +1,7 @@
 #include "core/memory/caching_allocator.h"
 
 #include <numeric>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -53,14 +54,14 @@ void CachingAllocator::synchronize() {
 
 void CachingAllocator::emptyCache() {
     synchronize();
-    for (int pool = 0; pool < static_cast<int>(pools_.size()); ++pool) {
-        if (expandable_) {
-            unmapFreePages(pool);
+    for (const BlockId id : std::exchange(releasable_, {})) {
+        at(id).mayBeReleased = false;
+        if (at(id).state != State::Cached)
             continue;
-        }
-        for (const BlockPool::Entry& entry : pools_[pool].cached.entriesFrom(smallSegment))
-            if (at(entry.block).previous == BlockId::None && at(entry.block).next == BlockId::None)
-                releaseSegment(entry.block);
+        if (expandable_)
+            unmapFreePages(id);
+        else if (at(id).previous == BlockId::None && at(id).next == BlockId::None)
+            releaseSegment(id);
     }
 }
 
@@ -221,20 +222,24 @@ void CachingAllocator::list(BlockId id, State state) {
     Block& block = at(id);
     block.state = state;
     Pool& pool = pools_[block.pool];
-    if (state == State::Cached) {
+    if (state == State::Cached)
         pool.cached.insert({block.size, block.address, id});
-        return;
-    }
-    const auto isBefore = [&](BlockId other) { return at(other).address < block.address; };
-    pool.unmapped.insert(std::partition_point(pool.unmapped.begin(), pool.unmapped.end(), isBefore), id);
+    else
+        pool.unmapped.set(block.address, id, UnmappedRanges::unknownRoom);
+    if (expandable_)
+        noteMoreRoomAround(id);
+    const bool couldBeReleased = expandable_ ? block.size >= pageSize(block.pool)
+                                             : block.previous == BlockId::None && block.next == BlockId::None;
+    if (state == State::Cached && couldBeReleased && !std::exchange(block.mayBeReleased, true))
+        releasable_.push_back(id);
 }
 
 void CachingAllocator::unlist(BlockId id) {
-    const Block& block = at(id);
-    if (block.state == State::Cached)
+    Block& block = at(id);
+    if (std::exchange(block.state, State::Taken) == State::Cached)
         pools_[block.pool].cached.erase(block.size, block.address);
     else
-        std::erase(pools_[block.pool].unmapped, id);
+        pools_[block.pool].unmapped.erase(block.address);
 }
 
 } // namespace headroom

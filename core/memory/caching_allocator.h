@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/memory/block_pool.h"
+#include "core/memory/unmapped_ranges.h"
 #include "core/plan/allocator_options.h"
 
 #include <optional>
@@ -66,11 +67,12 @@ private:
         BlockId next = BlockId::None;
         int pool = 0;
         State state = State::Taken;
+        bool mayBeReleased = false; ///< it is in releasable_
     };
 
     struct Pool {
         BlockPool cached;
-        std::vector<BlockId> unmapped; ///< by address
+        UnmappedRanges unmapped;
     };
 
     static constexpr int poolIndex(int stream, bool small) { return 2 * stream + (small ? 1 : 0); }
@@ -99,7 +101,8 @@ private:
     BlockId findRoomToGrow(int pool, Bytes size);
     BlockId mapPages(BlockId id, Bytes size);
     BlockId takeExpandable(int pool, Bytes size);
-    void unmapFreePages(int pool);
+    void noteMoreRoomAround(BlockId id);
+    void unmapFreePages(BlockId id);
 
     bool expandable_;
     Bytes maxSplitSize_;
@@ -109,6 +112,7 @@ private:
     std::vector<BlockId> spareIds_;
     std::vector<Pool> pools_;
     std::vector<BlockId> inUse_;
+    std::vector<BlockId> releasable_; ///< what emptyCache() must look at, so that it need not search the whole cache
 
     std::int64_t nextAddress_ = 0;
     Bytes allocated_;

@@ -10,13 +10,15 @@ Bytes CachingAllocator::growableSize(BlockId id) {
 
 /// The lowest stretch of cached and unmapped blocks that is long enough, in a new address range if need be.
 BlockId CachingAllocator::findRoomToGrow(int pool, Bytes size) {
-    for (const BlockId hole : pools_[pool].unmapped) {
+    UnmappedRanges& holes = pools_[pool].unmapped;
+    for (BlockId hole = holes.firstThatMayHold(size); hole != BlockId::None; hole = holes.firstThatMayHold(size)) {
         const BlockId first = is(at(hole).previous, State::Cached) ? at(hole).previous : hole;
         Bytes room;
         for (BlockId id = first; room < size && id != BlockId::None && at(id).state != State::Taken; id = at(id).next)
             room += at(id).size;
         if (room >= size)
             return first;
+        holes.set(at(hole).address, hole, room);
     }
     const Bytes page = pageSize(pool);
     nextAddress_ = roundUp(nextAddress_, page.count());
@@ -49,28 +51,35 @@ BlockId CachingAllocator::takeExpandable(int pool, Bytes size) {
     return id;
 }
 
-void CachingAllocator::unmapFreePages(int pool) {
-    const std::int64_t page = pageSize(pool).count();
-    const auto wholePages = [page](std::int64_t address, Bytes size) {
-        return Bytes((address + size.count()) / page * page - roundUp(address, page));
+/// A block that comes free adds to the room of the hole after it, and of every hole in the free stretch before it.
+void CachingAllocator::noteMoreRoomAround(BlockId id) {
+    const auto forgetRoomOf = [&](BlockId hole) {
+        return pools_[at(hole).pool].unmapped.set(at(hole).address, hole, UnmappedRanges::unknownRoom);
     };
-    for (const BlockPool::Entry& entry : pools_[pool].cached.entriesFrom(Bytes(page))) {
-        if (wholePages(entry.address, entry.size) <= Bytes())
-            continue;
-        BlockId id = entry.block;
-        const Bytes pages = wholePages(at(id).address, at(id).size);
-        const Bytes head(roundUp(at(id).address, page) - at(id).address);
-        unlist(id);
-        if (!head.isZero()) {
-            const BlockId rest = splitOff(id, head);
-            list(id, State::Cached);
-            id = rest;
-        }
-        if (pages < at(id).size)
-            list(splitOff(id, pages), State::Cached);
-        reserved_ -= pages;
-        list(mergeWithNeighbours(id, State::Unmapped), State::Unmapped);
+    if (is(at(id).next, State::Unmapped))
+        forgetRoomOf(at(id).next);
+    for (id = at(id).previous; id != BlockId::None && at(id).state != State::Taken; id = at(id).previous)
+        if (at(id).state == State::Unmapped && !forgetRoomOf(id))
+            return; // a search measures holes in order, so the ones before this have no bound either
+}
+
+void CachingAllocator::unmapFreePages(BlockId id) {
+    const std::int64_t page = pageSize(at(id).pool).count();
+    const std::int64_t firstPage = roundUp(at(id).address, page);
+    const Bytes pages((at(id).address + at(id).size.count()) / page * page - firstPage);
+    if (pages <= Bytes())
+        return;
+    const Bytes head(firstPage - at(id).address);
+    unlist(id);
+    if (!head.isZero()) {
+        const BlockId rest = splitOff(id, head);
+        list(id, State::Cached);
+        id = rest;
     }
+    if (pages < at(id).size)
+        list(splitOff(id, pages), State::Cached);
+    reserved_ -= pages;
+    list(mergeWithNeighbours(id, State::Unmapped), State::Unmapped);
 }
 
 } // namespace headroom

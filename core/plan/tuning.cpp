@@ -113,10 +113,9 @@ private:
         for (const ModuleId layer : layers)
             if (lora.targets.empty() && layer != model_.head && !isIdle(layer))
                 targets.insert(layer);
+        const std::set<ModuleId> frozen(model_.blocks.begin(), model_.blocks.begin() + training_.frozenLayers);
         for (const ModuleId layer : targets) {
-            const auto block =
-                std::find(model_.blocks.begin(), model_.blocks.begin() + training_.frozenLayers, model_.blockOf(layer));
-            if (copied.contains(layer) || block != model_.blocks.begin() + training_.frozenLayers)
+            if (copied.contains(layer) || frozen.contains(model_.blockOf(layer)))
                 continue;
             const Shape weight = model_[model_[layer].parameters.front()].shape;
             const int in = model_[layer].kind == ModuleKind::Linear ? 1 : 0;

@@ -6,7 +6,7 @@ namespace headroom {
 
 ChunkSchedule::ChunkSchedule(const Plan& plan)
     : gemini(*plan.strategy->as<GeminiOptions>()), layout(*plan.model, gemini, plan.cluster.worldSize()),
-      architecture_(*plan.model), states_(architecture_.parameters.size()) {
+      architecture_(*plan.model), states_(architecture_.parameters.size()), usesOf_(layout.chunks.size()) {
     for (const ChunkLayout::Chunk& chunk : layout.chunks)
         countedElements_ += static_cast<double>((chunk.size * std::ssize(chunk.parameters)).count());
     double offloaded = 0;
@@ -21,8 +21,10 @@ ChunkSchedule::ChunkSchedule(const Plan& plan)
 void ChunkSchedule::beginPass(bool isWarmUp) {
     warmingUp = isWarmUp;
     operation = 0;
-    if (isWarmUp)
-        order_.clear();
+    if (!isWarmUp)
+        return;
+    order_.clear();
+    usesOf_.assign(layout.chunks.size(), {});
 }
 
 void ChunkSchedule::acquire(ModuleId module) {
@@ -38,18 +40,16 @@ void ChunkSchedule::acquire(ModuleId module) {
     if (needed.empty())
         return;
     needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
+    for (const int chunk : needed) {
+        updateIdleness(chunk);
+        if (warmingUp)
+            usesOf_[chunk].push_back(order_.size());
+    }
     if (warmingUp)
         order_.push_back(needed);
-    std::vector<int> idle;
-    for (const int chunk : gathered_) {
-        const auto& parameters = layout.chunks[chunk].parameters;
-        const auto isIdle = [&](ParameterId parameter) { return states_[indexOf(parameter)] == State::Idle; };
-        if (!layout.staysGathered && !prefetched_.contains(chunk) &&
-            std::all_of(parameters.begin(), parameters.end(), isIdle))
-            idle.push_back(chunk);
-    }
+
     std::erase_if(needed, [&](int chunk) { return gathered_.contains(chunk); });
-    evict(idle, needed);
+    evict(needed);
     for (const int chunk : needed) {
         gathered_.insert(chunk);
         gather(chunk);
@@ -72,28 +72,43 @@ void ChunkSchedule::prefetch() {
     }
 }
 
+void ChunkSchedule::updateIdleness(int chunk) {
+    const ChunkLayout::Chunk& packed = layout.chunks[chunk];
+    const auto isIdle = [&](ParameterId parameter) { return states_[indexOf(parameter)] == State::Idle; };
+    if (!layout.staysGathered && gathered_.contains(chunk) && !prefetched_.contains(chunk) &&
+        std::all_of(packed.parameters.begin(), packed.parameters.end(), isIdle))
+        idleElements_ += idle_.insert(chunk).second ? packed.size : Elements();
+    else
+        idleElements_ -= idle_.erase(chunk) > 0 ? packed.size : Elements();
+}
+
 void ChunkSchedule::release(ModuleId module) {
-    for (const ParameterId parameter : architecture_[module].parameters)
-        if (State& state = states_[indexOf(parameter)]; state == State::InUse)
+    for (const ParameterId parameter : architecture_[module].parameters) {
+        if (State& state = states_[indexOf(parameter)]; state == State::InUse) {
             state = State::Idle;
+            updateIdleness(layout.chunkOf[indexOf(parameter)]);
+        }
+    }
 }
 
 void ChunkSchedule::shard(int chunk) {
-    if (gathered_.erase(chunk) > 0)
-        scatter(chunk);
+    if (gathered_.erase(chunk) == 0)
+        return;
+    updateIdleness(chunk);
+    scatter(chunk);
 }
 
-void ChunkSchedule::evict(const std::vector<int>& idle, const std::vector<int>& /*wanted*/) {
+void ChunkSchedule::evict(const std::vector<int>& /*wanted*/) {
     const bool offloads = gemini.shardedFraction == 1 && gemini.offloadedOptimizerFraction == 1;
-    double held = 0;
-    for (const int chunk : idle)
-        held += static_cast<double>(layout.chunks[chunk].size.count());
-    for (const int chunk : idle) {
-        if (held > countedElements_ * (1 - gemini.shardedFraction))
-            shard(chunk);
-        if (offloads && held > countedElements_ * (1 - gemini.offloadedParameterFraction))
+    const auto holdsMoreThan = [&](double share) {
+        return static_cast<double>(idleElements_.count()) > countedElements_ * share;
+    };
+    while (holdsMoreThan(1 - gemini.shardedFraction)) {
+        const int chunk = *idle_.begin();
+        const bool leavesGpu = offloads && holdsMoreThan(1 - gemini.offloadedParameterFraction);
+        shard(chunk);
+        if (leavesGpu)
             moveToHost(chunk);
-        held -= static_cast<double>(layout.chunks[chunk].size.count());
     }
 }
 
@@ -101,6 +116,7 @@ bool ChunkSchedule::noteGradient(ParameterId parameter) {
     states_[indexOf(parameter)] = State::HasGradient;
     const int chunk = layout.chunkOf[indexOf(parameter)];
     const auto& parameters = layout.chunks[chunk].parameters;
+    updateIdleness(chunk);
     if (std::any_of(parameters.begin(), parameters.end(),
                     [&](ParameterId each) { return states_[indexOf(each)] != State::HasGradient; }))
         return false;
@@ -117,10 +133,8 @@ void ChunkSchedule::scatterAll() {
 }
 
 std::size_t ChunkSchedule::nextUseOf(int chunk) const {
-    std::size_t later = operation + 1;
-    while (later < order_.size() && std::count(order_[later].begin(), order_[later].end(), chunk) == 0)
-        ++later;
-    return later;
+    const auto next = std::upper_bound(usesOf_[chunk].begin(), usesOf_[chunk].end(), operation);
+    return next != usesOf_[chunk].end() ? *next : std::max(order_.size(), operation + 1);
 }
 
 } // namespace headroom

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <numeric>
+#include <set>
 #include <utility>
 
 namespace headroom {
@@ -91,7 +92,7 @@ private:
             } else if (sizeOf(module) >= largest_) {
                 if (std::exchange(largest_, sizeOf(module)) != largest_)
                     largestLayers_.clear();
-                largestLayers_.push_back(module);
+                largestLayers_.insert(module);
             }
         }
     }
@@ -122,7 +123,10 @@ private:
         for (Bytes used; !queue_.empty();) {
             const ModuleId module = queue_.front();
             queue_.pop_front();
-            std::erase_if(largestLayers_, [&](ModuleId layer) { return contains(module, layer); });
+            if (isDivisible(module))
+                std::erase_if(largestLayers_, [&](ModuleId layer) { return contains(module, layer); });
+            else
+                largestLayers_.erase(module);
             if (largestLayers_.empty())
                 findLargestLayers();
             const Bytes room = limit - used - (isMain ? largest_ : Bytes());
@@ -157,7 +161,7 @@ private:
     std::vector<std::pair<ModuleId, ModuleId>> ties_;
     std::deque<ModuleId> queue_;
     Bytes largest_;
-    std::vector<ModuleId> largestLayers_;
+    std::set<ModuleId> largestLayers_;
     Placement placement_;
 };
 

@@ -1,6 +1,7 @@
 // Shows how prediction and search scale, as ratios within one run, and exits with 1 if one misses its target.
 // tests/tools/compare_prediction_speed.py runs it after timing PyTorch.
 
+#include "core/advice/advise.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/resources.h"
@@ -93,6 +94,24 @@ void scalePredictions(Scorecard& card) {
               predictionRatio(accumulating(first, 10), accumulating(first, 1)));
 }
 
+/// So deep a model is far past its cards, where the allocator gives back its cache for almost every request.
+void scaleDepth(Scorecard& card) {
+    std::vector<std::pair<const char*, Json>> strategies = scaledStrategies();
+    strategies.insert(strategies.end(), {{"DDP", {{"kind", "ddp"}}},
+                                         {"Gemini auto", {{"kind", "colossalai_gemini"}, {"placement_policy", "auto"}}},
+                                         {"device map", {{"kind", "device_map"}}}});
+    for (const auto& [name, strategy] : strategies) {
+        const PlanDocument plan = planOn("llama-3-8b", 8, strategy);
+        const auto secondsFor = [&](int layers) {
+            const PlanDocument deep =
+                plan.with("model", {{"config", plan.modelConfig()}}).with("model.config.num_hidden_layers", layers);
+            return timed([&] { (void)advised(deep); }).processor;
+        };
+        card.atMost(fmt::format("4,096 layers over 512, with advice, {}", name), secondsFor(4096) / secondsFor(512),
+                    16);
+    }
+}
+
 void scaleSearch(Scorecard& card, bool withExhaustive) {
     const PlanDocument plan = PlanDocument::parse(resourceText("examples/llama-zero2-8-v100.json"))
                                   .with("training.micro_batch", 8)
@@ -144,6 +163,7 @@ int main(int argc, char** argv) try {
     scalePredictions(card);
     scaleSearch(card, !isQuick);
     card.atMost("Peak resident memory, MB", peakMegabytes(), 300);
+    scaleDepth(card);
     return card.allMet() ? 0 : 1;
 } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());

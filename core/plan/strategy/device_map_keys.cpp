@@ -69,7 +69,7 @@ Placement readExplicitMap(const JsonValue& map, Plan& plan) {
     for (const auto& entry : map.object().items())
         named[entry.key()] =
             mapDeviceNamed(entry.value().is_string() ? entry.value().get<std::string>() : entry.value().dump(),
-                           map[entry.key()], plan.cluster.gpusPerNode());
+                           JsonValue(&entry.value(), map.key() + "." + entry.key()), plan.cluster.gpusPerNode());
     Placement placement(model.modules.size());
     for (std::size_t index = 0; index < placement.size(); ++index) {
         const Module& module = model.modules[index];

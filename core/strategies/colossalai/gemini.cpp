@@ -44,7 +44,7 @@ Storage GeminiStrategy::allocate(int chunk, Category category, bool isWhole, Pla
     const Elements size = isWhole ? packed.size : layout.shareOf(packed);
     return engine.allocate(
         {.padding = bytesOf(size - (isWhole ? packed.used : layout.realPartOf(packed, process.rank)), type),
-         .name = isWhole ? "gathered chunk" : "shard of a chunk",
+         .name = isWhole ? wholeChunk : chunkShard,
          .shape = Shape::flat(size),
          .module = model[packed.parameters.front()].module,
          .type = type,

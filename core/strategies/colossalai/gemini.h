@@ -23,6 +23,9 @@ public:
     void save(SaveKind kind) override;
 
 protected:
+    static constexpr const char* wholeChunk = "gathered chunk";
+    static constexpr const char* chunkShard = "shard of a chunk";
+
     /// One chunk of one kind: whole on the GPU, or a shard there or on the host.
     struct Held {
         Storage whole;

@@ -12,8 +12,13 @@ public:
     using GeminiStrategy::GeminiStrategy;
 
     void step() override {
-        if (inFirstStep)
+        if (inFirstStep) {
             bringMastersBack();
+            // The optimizer registers its moments with the chunk manager.
+            for (int chunk = 0; chunk < std::ssize(memory); ++chunk)
+                if (!optimizerIsOnHost[chunk])
+                    momentsOnGpu_ += 2 * bytesOf(layout.realPartOf(layout.chunks[chunk], process.rank), DType::Fp32);
+        }
         GeminiStrategy::step();
     }
 
@@ -23,36 +28,26 @@ private:
         return static_cast<double>(bytesOf(layout.chunks[chunk].size, training.weights).count());
     }
 
-    [[nodiscard]] double chunkBytesOnGpu() const {
-        Bytes bytes;
-        for (const ChunkMemory& own : memory)
-            for (const Held* held : {&own.weights, &own.masters, &own.gradients})
-                for (const Storage* storage : {&held->whole, &held->onGpu})
-                    bytes += *storage ? storage->record().bytes : Bytes();
-        // The optimizer registers its moments with the chunk manager.
-        for (int chunk = 0; !inFirstStep && chunk < std::ssize(memory); ++chunk)
-            if (!optimizerIsOnHost[chunk])
-                bytes += 2 * bytesOf(layout.realPartOf(layout.chunks[chunk], process.rank), DType::Fp32);
-        return static_cast<double>(bytes.count());
-    }
-
-    /// The most that was live on the GPU since the last call.
-    double tracePeriod() {
+    /// Brings the totals of what is on the GPU up to date with the ledger.
+    void followLedger() {
         const Ledger& ledger = engine.ledger();
-        Bytes highest = live_;
-        for (; traced_ < ledger.events().size(); ++traced_) {
-            const LedgerEvent& event = ledger.events()[traced_];
-            if (event.allocation != AllocationId::None && ledger[event.allocation].place == Place::onGpu())
-                live_ += ledger[event.allocation].bytes * (event.kind == LedgerEvent::Kind::Allocate ? 1 : -1);
-            highest = std::max(highest, live_);
+        for (; followed_ < ledger.events().size(); ++followed_) {
+            const LedgerEvent& event = ledger.events()[followed_];
+            if (event.allocation == AllocationId::None || ledger[event.allocation].place != Place::onGpu())
+                continue;
+            const Allocation& allocation = ledger[event.allocation];
+            const Bytes change = event.kind == LedgerEvent::Kind::Allocate ? allocation.bytes : -allocation.bytes;
+            live_ += change;
+            liveInChunks_ += allocation.name == wholeChunk || allocation.name == chunkShard ? change : Bytes();
+            mostInPeriod_ = std::max(mostInPeriod_, live_);
         }
-        return static_cast<double>(highest.count());
     }
 
-    void evict(const std::vector<int>& idle, const std::vector<int>& wanted) override {
-        const double inChunks = chunkBytesOnGpu();
+    void evict(const std::vector<int>& wanted) override {
+        followLedger();
+        const auto inChunks = static_cast<double>((liveInChunks_ + momentsOnGpu_).count());
         if (warmingUp && inFirstStep) {
-            const double highest = tracePeriod();
+            const auto highest = static_cast<double>(std::exchange(mostInPeriod_, live_).count());
             if (operation > 0) {
                 others_.push_back(highest - inChunks);
                 tracedPeak_ = std::max(tracedPeak_, highest);
@@ -65,8 +60,8 @@ private:
         for (const int chunk : wanted)
             room_ -= bytesIn(chunk);
         std::vector<std::pair<std::size_t, int>> latestFirst;
-        for (std::size_t index = 0; room_ < 0 && index < idle.size(); ++index)
-            latestFirst.emplace_back(warmingUp ? 0 : nextUseOf(idle[index]), idle[index]);
+        for (auto idle = idleChunks().begin(); room_ < 0 && idle != idleChunks().end(); ++idle)
+            latestFirst.emplace_back(warmingUp ? 0 : nextUseOf(*idle), *idle);
         std::stable_sort(latestFirst.begin(), latestFirst.end(),
                          [](const auto& a, const auto& b) { return a.first > b.first; });
         for (std::size_t index = 0; room_ < 0 && index < latestFirst.size(); ++index) {
@@ -98,8 +93,11 @@ private:
         }
     }
 
-    std::size_t traced_ = 0;
+    std::size_t followed_ = 0; ///< events of the ledger
     Bytes live_;
+    Bytes liveInChunks_;
+    Bytes momentsOnGpu_;
+    Bytes mostInPeriod_;         ///< since the last operation
     std::vector<double> others_; ///< by operation, until the next one
     double tracedPeak_ = 0;
     double room_ = 0;

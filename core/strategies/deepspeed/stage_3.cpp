@@ -18,12 +18,19 @@ Training withDefaultAdamW(Training training) {
     return training;
 }
 
+Elements largestOf(const std::vector<ParameterGroup>& groups) {
+    Elements largest;
+    for (const ParameterGroup& group : groups)
+        largest = std::max(largest, group.elements);
+    return largest;
+}
+
 /// DeepSpeedZeroOptimizer_Stage3: every weight, gradient and state is sharded.
 class ZeroStage3 : public DeepSpeedStrategy {
 public:
     explicit ZeroStage3(Process& process)
         : DeepSpeedStrategy(process), shards_(engine, plan), coordinator_(engine, plan, shards_),
-          groups_(makeSubGroups(plan)), pinned_(options.optimizerOffload.pinMemory),
+          groups_(makeSubGroups(plan)), largestShare_(largestOf(groups_)), pinned_(options.optimizerOffload.pinMemory),
           pinsMaster_(pinned_ && !isBefore(plan.versions.deepspeed, pinsMasterSince)),
           backup_(engine, withDefaultAdamW(training)) {}
 
@@ -142,13 +149,6 @@ private:
         return offloadsOptimizer && group >= groupsLeftOnGpu() ? Place::host() : Place::onGpu();
     }
 
-    [[nodiscard]] Elements largestShare() const {
-        Elements largest;
-        for (const ParameterGroup& group : groups_)
-            largest = std::max(largest, group.elements);
-        return largest;
-    }
-
     [[nodiscard]] bool fitsBucket() const {
         return options.contiguousGradients && bucketElements_ <= options.reduceBucketSize;
     }
@@ -156,7 +156,7 @@ private:
     void createMasters() {
         if (options.optimizerOffload.device == OffloadDevice::Nvme)
             for (int index = 0; index < options.optimizerOffload.bufferCount; ++index)
-                buffers_.push_back(allocateFlat("optimizer swap buffer", largestShare(), DType::Fp32, Category::Buffers,
+                buffers_.push_back(allocateFlat("optimizer swap buffer", largestShare_, DType::Fp32, Category::Buffers,
                                                 Place::pageLocked()));
         const Place weightPlace = shards_.offloaded() ? Place::host() : Place::onGpu();
         for (std::size_t index = 0; index < groups_.size(); ++index) {
@@ -180,7 +180,7 @@ private:
 
     void createGradientBuffers() {
         constexpr const char* name = "flat fp32 gradients";
-        Storage scratch = allocateFlat(name, largestShare(), DType::Fp32, Category::Gradients,
+        Storage scratch = allocateFlat(name, largestShare_, DType::Fp32, Category::Gradients,
                                        offloadsOptimizer ? Place::host() : Place());
         Elements total;
         for (std::size_t index = 0; index < groups_.size(); ++index) {
@@ -249,7 +249,7 @@ private:
                 takeNorm(std::min(share, normPiece), reductionStream());
                 const Storage widened =
                     accumulationType == DType::Fp32 ? sum : whileReducing("gradient in fp32", share, DType::Fp32);
-                if (swaps(largestShare()))
+                if (swaps(largestShare_))
                     awaitingSwap.push_back(widened);
             }
             gradients[indexOf(parameter)].reset();
@@ -313,6 +313,7 @@ private:
     WeightShards shards_;
     GatherCoordinator coordinator_;
     const std::vector<ParameterGroup> groups_;
+    const Elements largestShare_;
     const bool pinned_;
     const bool pinsMaster_;
     Optimizer backup_; ///< PyTorch's own, for the sub-groups left on the GPU
