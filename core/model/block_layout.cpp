@@ -259,6 +259,9 @@ private:
             m.attention = builder_.module(m.block, "self_attention");
             attentionOutput(m, "linear_proj");
             fusedQkv(m, "linear_qkv");
+            // Megatron's learnable softmax is gpt-oss's attention sink: one offset for each head.
+            if (spec_.attentionSinks)
+                builder_.parameter(m.attention, "softmax_offset", {spec_.heads});
             m.queryNorm = spec_.queryKeyNorm ? norm(m.attention, "q_layernorm", spec_.headWidth) : ModuleId::None;
             m.keyNorm = spec_.queryKeyNorm ? norm(m.attention, "k_layernorm", spec_.headWidth) : ModuleId::None;
         }
