@@ -39,8 +39,11 @@ QString verdictDetail(const Prediction& prediction) {
                           toQt(labelOf(worst.outOfMemory->phase)).toLower());
     const auto busiest = std::max_element(prediction.hosts.begin(), prediction.hosts.end(),
                                           [](const auto& a, const auto& b) { return a.peak < b.peak; });
-    if (busiest != prediction.hosts.end() && !worst.id.isHost)
+    const bool headlineHasHost = worst.id.isHost || uncheckedSubjects(prediction).starts_with("host");
+    if (busiest != prediction.hosts.end() && !headlineHasHost)
         parts << VerdictBanner::tr("host RAM %1").arg(needText(busiest->peak, busiest->capacity));
+    else if (!worst.id.isHost && headlineHasHost)
+        parts << VerdictBanner::tr("enter the host memory to check it");
     parts << VerdictBanner::tr("%1 trainable parameters").arg(toQt(formatCount(prediction.trainableParameters)));
     return parts.join("  ·  ");
 }
@@ -126,7 +129,7 @@ void VerdictBanner::showAnswer() {
                                       : tr("Cannot tell: the plan is not valid"));
         detail_->setText(toQt(InputError(error->key(), error->cause(), namesAnotherFile ? error->file() : "").what()));
     } else if (prediction) {
-        symbol_->setSymbol(symbolOf(prediction->verdict));
+        symbol_->setSymbol(symbolOf(prediction->verdict, !prediction->confidence.unchecked.empty()));
         sentence_->setText(toQt(headline(*prediction)));
         detail_->setText(verdictDetail(*prediction));
     } else {

@@ -2,6 +2,7 @@
 
 #include "core/advice/advisor.h"
 #include "core/advice/edits.h"
+#include "core/report/headline.h"
 
 #include <algorithm>
 
@@ -20,6 +21,7 @@ Fix Advisor::measured(Fix fix, const Trial& after, bool isForHost) const {
     fix.peakBefore = isForHost ? host.peak : device.peak.total;
     fix.peakAfter = isForHost ? fullestHost(after.prediction).peak : fullestDevice(after.prediction).peak.total;
     fix.verdictAfter = after.prediction.verdict;
+    fix.uncheckedAfter = uncheckedSubjects(after.prediction);
     return fix;
 }
 

@@ -26,6 +26,7 @@ struct Fix {
     Bytes peakBefore;
     Bytes peakAfter;
     Verdict verdictAfter = Verdict::Fits;
+    std::string uncheckedAfter; ///< what that verdict could not check, such as "host"
 };
 
 /// Something worth telling the user about a plan that is valid.

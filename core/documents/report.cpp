@@ -25,8 +25,10 @@ namespace {
 
 using Block = ReportBlock::Kind;
 
-Tone toneOf(Verdict verdict) {
-    return verdict == Verdict::Fits ? Tone::Good : verdict == Verdict::Tight ? Tone::Caution : Tone::Bad;
+Tone toneOf(const Prediction& prediction) {
+    if (prediction.verdict == Verdict::Fits)
+        return prediction.confidence.unchecked.empty() ? Tone::Good : Tone::Plain;
+    return prediction.verdict == Verdict::Tight ? Tone::Caution : Tone::Bad;
 }
 
 std::string modelLabel(const Trial& trial) {
@@ -189,7 +191,7 @@ private:
                         : clause.starts_with("host") ? "H"
                                                      : clause.substr(0, 1),
                         clause.substr(1), clause.ends_with('.') ? "" : "."),
-            std::string(labelOf(prediction.verdict)), toneOf(prediction.verdict));
+            verdictText(prediction), toneOf(prediction));
     }
 
     void addPlan(const Trial& trial) {
@@ -290,8 +292,8 @@ private:
         for (std::size_t index = 0; index < plans_.size(); ++index) {
             const Prediction& prediction = plans_[index].trial.prediction;
             table.rows.push_back(
-                {plans_[index].name, std::string(labelOf(prediction.verdict)),
-                 formatBytes(fullestDevice(prediction).peak.total), formatBytes(fullestDevice(prediction).capacity),
+                {plans_[index].name, verdictText(prediction), formatBytes(fullestDevice(prediction).peak.total),
+                 formatBytes(fullestDevice(prediction).capacity),
                  index == 0 ? "baseline" : formatChange(subject_.comparison.changes[index].gpu.change()),
                  formatBytes(fullestHost(prediction).peak)});
         }

@@ -2,6 +2,7 @@
 
 #include "core/base/format.h"
 #include "core/base/spelling.h"
+#include "core/report/headline.h"
 #include "core/report/prediction_json.h"
 #include "core/report/text_table.h"
 
@@ -108,9 +109,8 @@ std::string comparisonText(const PlanComparison& comparison) {
     for (std::size_t index = 0; index < comparison.plans.size(); ++index) {
         const auto& [name, trial] = comparison.plans[index];
         const auto& [gpu, host] = comparison.changes[index];
-        plans.add({letterOf(index), name, std::string(labelOf(trial.prediction.verdict)),
-                   std::string(labelOf(gpu.phaseAfter)), formatBytes(gpu.after),
-                   formatBytes(fullestDevice(trial.prediction).capacity),
+        plans.add({letterOf(index), name, verdictText(trial.prediction), std::string(labelOf(gpu.phaseAfter)),
+                   formatBytes(gpu.after), formatBytes(fullestDevice(trial.prediction).capacity),
                    index == 0 ? "baseline" : formatChange(gpu.change()), formatBytes(host.after)});
         if (index > 0)
             reasons += fmt::format("\n{} against A\n{}{}", letterOf(index), waterfallText("Fullest GPU", gpu),

@@ -2,6 +2,7 @@
 
 #include "core/advice/trial.h"
 #include "core/base/format.h"
+#include "core/report/headline.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -25,13 +26,15 @@ Outcome outcomeOf(const Prediction& prediction) {
             .peakPhase = device.peakPhase,
             .hostPeak = host.peak,
             .hostCapacity = host.capacity,
-            .hostVerdict = host.verdict};
+            .hostVerdict = host.verdict,
+            .unchecked = uncheckedSubjects(prediction)};
 }
 
 std::string outcomeText(const Outcome& outcome) {
-    return fmt::format("{}: {} of {} {}, with {} in use and the rest cached; host {}{}", labelOf(outcome.verdict),
-                       formatBytes(outcome.peak.total), formatBytes(outcome.capacity), during(outcome.peakPhase),
-                       formatBytes(outcome.inUse), formatBytes(outcome.hostPeak),
+    return fmt::format("{}: {} of {} {}, with {} in use and the rest cached; host {}{}",
+                       verdictText(outcome.verdict, outcome.unchecked), formatBytes(outcome.peak.total),
+                       formatBytes(outcome.capacity), during(outcome.peakPhase), formatBytes(outcome.inUse),
+                       formatBytes(outcome.hostPeak),
                        outcome.hostCapacity ? " of " + formatBytes(*outcome.hostCapacity) : "");
 }
 
@@ -45,7 +48,8 @@ Json outcomeJson(const Outcome& outcome) {
             {"peak_total_bytes", outcome.peak.total.count()},
             {"headroom_bytes", outcome.headroom().count()},
             {"host_peak_bytes", outcome.hostPeak.count()},
-            {"host_verdict", outcome.hostVerdict ? Json(nameOf(*outcome.hostVerdict)) : Json()}};
+            {"host_verdict", outcome.hostVerdict ? Json(nameOf(*outcome.hostVerdict)) : Json()},
+            {"unchecked", outcome.unchecked.empty() ? Json() : Json(outcome.unchecked)}};
 }
 
 } // namespace headroom

@@ -16,6 +16,7 @@ struct Outcome {
     Bytes hostPeak;
     std::optional<Bytes> hostCapacity;
     std::optional<Verdict> hostVerdict;
+    std::string unchecked; ///< what the verdict could not check, such as "host"
 
     [[nodiscard]] Bytes headroom() const { return capacity - peak.total; }
     /// Of the GPU or of the host, whichever is fuller.

@@ -1,6 +1,7 @@
 #include "core/explore/sweep_report.h"
 
 #include "core/base/format.h"
+#include "core/report/headline.h"
 #include "core/report/text_table.h"
 
 #include <fmt/format.h>
@@ -16,13 +17,19 @@ std::string curveTable(const Sweep& sweep) {
     for (std::size_t index = 0; index < sweep.points.size(); ++index) {
         const std::string value = sweep.axes[0].labelOf(index);
         if (const std::optional<Outcome>& outcome = sweep.points[index].outcome)
-            table.add({value, std::string(labelOf(outcome->verdict)), std::string(labelOf(outcome->peakPhase)),
-                       formatBytes(outcome->peak.total), formatBytes(outcome->inUse), formatBytes(outcome->capacity),
-                       formatBytes(outcome->hostPeak)});
+            table.add({value, verdictText(outcome->verdict, outcome->unchecked),
+                       std::string(labelOf(outcome->peakPhase)), formatBytes(outcome->peak.total),
+                       formatBytes(outcome->inUse), formatBytes(outcome->capacity), formatBytes(outcome->hostPeak)});
         else
             table.add({value, "Refused", "", "", "", "", ""});
     }
     return table.text();
+}
+
+const char* markOf(const Outcome& outcome) {
+    constexpr const char* marks[] = {" +", " ~", " x"};
+    return outcome.verdict == Verdict::Fits && !outcome.unchecked.empty() ? " ?"
+                                                                          : marks[static_cast<int>(outcome.verdict)];
 }
 
 std::string mapTable(const Sweep& sweep) {
@@ -35,13 +42,12 @@ std::string mapTable(const Sweep& sweep) {
         std::vector<std::string> cells{sweep.axes[1].labelOf(row)};
         for (std::size_t column = 0; column < columns; ++column) {
             const std::optional<Outcome>& outcome = sweep.points[row * columns + column].outcome;
-            constexpr const char* marks[] = {" +", " ~", " x"};
-            cells.push_back(outcome ? formatBytes(outcome->peak.total) + marks[static_cast<int>(outcome->verdict)]
-                                    : "refused  ");
+            cells.push_back(outcome ? formatBytes(outcome->peak.total) + markOf(*outcome) : "refused  ");
         }
         table.add(cells);
     }
-    return fmt::format("The fullest GPU's peak, with {} across and {} down.\n+ fits, ~ tight, x does not fit\n\n{}",
+    return fmt::format("The fullest GPU's peak, with {} across and {} down.\n+ fits, ? fits the GPUs but the host or "
+                       "NVMe was not checked, ~ tight, x does not fit\n\n{}",
                        sweep.axes[0].setting.key, sweep.axes[1].setting.key, table.text());
 }
 

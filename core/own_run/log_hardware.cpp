@@ -4,6 +4,7 @@
 #include "core/base/size_text.h"
 #include "core/catalog/catalog.h"
 #include "core/check/hardware.h"
+#include "core/own_run/diagnosis.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -115,7 +116,64 @@ PlanDocument withFailedCard(const FailedRequest& failure, const PlanDocument& do
     return document.with(key, card);
 }
 
+/// Gives one card of a node less memory. It gets an entry of its own, since the cards beside it keep theirs.
+PlanDocument withCardLimitedTo(const PlanDocument& document, int gpu, Bytes usable) {
+    const Json& written = *document.find("cluster.gpus");
+    Json cards = Json::array();
+    int first = 0;
+    for (const Json& card : written) {
+        const int count = card.is_object() && card.contains("count") && card["count"].is_number_integer()
+                              ? card["count"].get<int>()
+                              : 1;
+        const int before = &card == &written.back() ? std::min(gpu - first, count - 1) : gpu - first;
+        first += count;
+        if (!card.is_object() || before < 0 || before >= count) {
+            cards.push_back(card);
+            continue;
+        }
+        const auto add = [&](int copies) -> Json& {
+            cards.push_back(card);
+            if (count > 1)
+                cards.back()["count"] = copies;
+            return cards.back();
+        };
+        if (before > 0)
+            add(before);
+        add(1)["memory"] = wholeMebibytes(std::max(usable, MiB));
+        if (before + 1 < count)
+            add(count - before - 1);
+    }
+    return document.with("cluster.gpus", cards);
+}
+
 } // namespace
+
+std::optional<Bytes> memoryLeftToRun(const FailedRequest& failure) {
+    if (!failure.capacity)
+        return {};
+    Bytes left = *failure.capacity - diagnose(failure).otherProcesses;
+    // set_per_process_memory_fraction limits only the allocator, so the context and NCCL come on top.
+    if (failure.allowed) {
+        const Bytes reserved = failure.allocated.value_or(Bytes()) + failure.unallocated.value_or(Bytes());
+        left = std::min(left, *failure.allowed + std::max(failure.ownProcess.value_or(reserved) - reserved, Bytes()));
+    }
+    return left < *failure.capacity ? std::optional(left) : std::nullopt;
+}
+
+bool isInUse(const ListedGpu& gpu) {
+    return gpu.used > gpu.total / 100;
+}
+
+PlanDocument withListedUseTakenOff(const RunLog& log, const PlanDocument& document) {
+    const std::vector<Gpu> cards = document.resolve().cluster.gpus;
+    PlanDocument changed = document;
+    for (std::size_t slot = 0; slot < std::min(log.gpus.size(), cards.size()); ++slot) {
+        const ListedGpu& listed = log.gpus[slot];
+        if (isInUse(listed))
+            changed = withCardLimitedTo(changed, static_cast<int>(slot), cards[slot].capacity - *listed.used);
+    }
+    return changed;
+}
 
 Json clusterIn(const RunLog& log) {
     Json cluster = Json::object();
@@ -160,6 +218,9 @@ PlanDocument withHardwareOf(const RunLog& log, const PlanDocument& document) {
             if (failure.capacity)
                 changed = withFailedCard(failure, changed);
     }
+    for (const FailedRequest& failure : log.failures)
+        if (const auto left = memoryLeftToRun(failure))
+            changed = withCardLimitedTo(changed, failure.gpu.value_or(0), *left);
     const auto host = hostMemoryIn(log);
     return host ? changed.with("cluster.host_memory", wholeMebibytes(*host)) : changed;
 }

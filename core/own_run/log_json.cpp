@@ -1,6 +1,7 @@
 #include "core/base/json_text.h"
 #include "core/own_run/log_hardware.h"
 #include "core/own_run/log_report.h"
+#include "core/report/headline.h"
 
 #include <nlohmann/json.hpp>
 
@@ -59,7 +60,8 @@ Json logJson(const LogReport& report) {
             {"gpus", std::move(gpus)},
             {"deepspeed", std::move(readings)},
             {"cluster", clusterIn(report.log)},
-            {"plan_verdict", report.prediction ? Json(nameOf(report.prediction->verdict)) : Json()}};
+            {"plan_verdict", report.prediction ? Json(nameOf(report.prediction->verdict)) : Json()},
+            {"plan_headline", report.prediction ? Json(headline(*report.prediction)) : Json()}};
 }
 
 } // namespace headroom::own_run

@@ -47,7 +47,7 @@ std::optional<LogParagraph> busyCardsParagraph(const RunLog& log) {
     Bytes most;
     std::size_t mostProcesses = 0;
     for (const ListedGpu& gpu : log.gpus) {
-        if (gpu.used <= gpu.total / 100)
+        if (!isInUse(gpu))
             continue;
         busy.push_back(std::to_string(gpu.index));
         most = std::max(most, *gpu.used);
@@ -118,12 +118,32 @@ LogParagraph planParagraph(const LogReport& report) {
         return each.diagnosis.cause == Cause::Shortage;
     });
     const bool disagrees = wasShort && report.prediction->verdict != Verdict::DoesNotFit;
-    return {disagrees ? Severity::Warning : Severity::Note,
+    std::string shares;
+    for (const FailureReport& each : report.failures)
+        if (const auto left = memoryLeftToRun(each.failure))
+            shares +=
+                fmt::format(" GPU {} counts as {}, which is what was left to the run of its {}.",
+                            each.failure.gpu.value_or(0), formatBytes(*left), formatBytes(*each.failure.capacity));
+    const bool isSafe = report.prediction->verdict == Verdict::Fits && report.prediction->confidence.unchecked.empty();
+    return {disagrees || !isSafe ? Severity::Warning : Severity::Note,
             describeHardware(report.log).empty() ? "The plan" : "The plan on this hardware",
             headline(*report.prediction) +
                 (disagrees ? ". Yet the run was short of memory, so it does something that the plan does not; "
                              "a memory snapshot would show what."
-                           : ".")};
+                           : ".") +
+                shares};
+}
+
+/// nvidia-smi does not say whether the memory in use is this run's or another's, so the verdict must hold for both.
+void qualifyByCardsInUse(const RunLog& log, const PlanDocument& onHardware, Prediction& prediction) {
+    // An out-of-memory message tells the run's own share from the others', and that is counted already.
+    if (!log.failures.empty() || std::none_of(log.gpus.begin(), log.gpus.end(), isInUse))
+        return;
+    const Verdict beside = predict(withListedUseTakenOff(log, onHardware).resolve()).verdict;
+    if (beside > prediction.verdict)
+        prediction.confidence.unchecked.push_back(
+            {"other processes", fmt::format("beside what nvidia-smi shows in use, it {}",
+                                            beside == Verdict::Tight ? "is tight" : "does not fit")});
 }
 
 } // namespace
@@ -139,8 +159,10 @@ LogReport explainLog(RunLog log, const PlanDocument* document) {
     if (document == nullptr)
         return report;
 
-    const Plan plan = withHardwareOf(report.log, *document).resolve();
+    const PlanDocument onHardware = withHardwareOf(report.log, *document);
+    const Plan plan = onHardware.resolve();
     report.prediction = predict(plan);
+    qualifyByCardsInUse(report.log, onHardware, *report.prediction);
     const std::vector<ProcessRun> runs = report.failures.empty() ? std::vector<ProcessRun>() : simulate(plan);
     for (FailureReport& each : report.failures)
         each.match = matchRequest(each.failure, plan, runs);

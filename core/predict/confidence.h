@@ -2,11 +2,18 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace headroom {
 
 /// What the figures for a kind of plan were checked against, from the strongest to the weakest.
 enum class Evidence : std::uint8_t { GpuRuns, CpuRuns, SourceOnly };
+
+/// Something that a "fits" or a "tight" depends on, and that Headroom could not check.
+struct Unchecked {
+    std::string subject; ///< a word or two, such as "host"
+    std::string cause;   ///< a clause, such as "the host needs 928 GiB"
+};
 
 struct Confidence {
     Evidence evidence = Evidence::SourceOnly;
@@ -14,6 +21,7 @@ struct Confidence {
     double below = 0;
     double above = 0;
     std::string summary; ///< a sentence or two for people
+    std::vector<Unchecked> unchecked;
 };
 
 } // namespace headroom

@@ -82,7 +82,25 @@ std::string headline(const Prediction& prediction) {
     for (const Finding& finding : prediction.findings)
         if (finding.stopsTheRun && worst.verdict != Verdict::DoesNotFit)
             worst.clause = finding.message;
-    return fmt::format("{}: {}", labelOf(prediction.verdict), worst.clause);
+    for (const Unchecked& each : prediction.confidence.unchecked)
+        worst.clause += "; " + each.cause;
+    return fmt::format("{}: {}", verdictText(prediction), worst.clause);
+}
+
+std::string uncheckedSubjects(const Prediction& prediction) {
+    std::string subjects;
+    for (const Unchecked& each : prediction.confidence.unchecked)
+        subjects += (subjects.empty() ? "" : " and ") + each.subject;
+    return subjects;
+}
+
+std::string verdictText(Verdict verdict, std::string_view unchecked) {
+    return unchecked.empty() ? std::string(labelOf(verdict))
+                             : fmt::format("{}, {} not checked", labelOf(verdict), unchecked);
+}
+
+std::string verdictText(const Prediction& prediction) {
+    return verdictText(prediction.verdict, uncheckedSubjects(prediction));
 }
 
 std::string labelOf(const DevicePrediction& device) {
@@ -101,9 +119,10 @@ std::string labelOf(const HostPrediction& host) {
 std::string outcomeOf(const Fix& fix) {
     constexpr const char* verdicts[] = {"and the plan fits", "and the plan is tight",
                                         "but the plan still does not fit"};
-    return fmt::format("The {}peak goes from {} to {}, {}.", fix.isForHost ? "host's " : "",
+    return fmt::format("The {}peak goes from {} to {}, {}{}.", fix.isForHost ? "host's " : "",
                        formatBytes(fix.peakBefore), formatBytes(fix.peakAfter),
-                       verdicts[static_cast<int>(fix.verdictAfter)]);
+                       verdicts[static_cast<int>(fix.verdictAfter)],
+                       fix.uncheckedAfter.empty() ? "" : fmt::format(" ({} not checked)", fix.uncheckedAfter));
 }
 
 std::string howSure(const Prediction& prediction, const DevicePrediction& device) {

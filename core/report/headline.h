@@ -7,6 +7,13 @@ namespace headroom {
 /// The answer in one sentence: "Does not fit: GPU 0 needs 43.9 GiB of 39.4 GiB in the optimizer step".
 std::string headline(const Prediction& prediction);
 
+/// "host", "host and NVMe", or nothing if all was checked.
+std::string uncheckedSubjects(const Prediction& prediction);
+
+/// A whole plan's verdict, wherever people read it: "Fits", or "Fits, host not checked".
+std::string verdictText(Verdict verdict, std::string_view unchecked);
+std::string verdictText(const Prediction& prediction);
+
 /// "GPU 0", "GPUs 0–7", "GPUs 0, 2 and 4–6".
 std::string labelOf(const DevicePrediction& device);
 

@@ -3,6 +3,7 @@
 #include "core/base/json_text.h"
 #include "core/report/headline.h"
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 namespace headroom {
@@ -117,7 +118,10 @@ Json predictionJson(const Prediction& prediction) {
     json["confidence"] = {{"evidence", evidences[static_cast<int>(confidence.evidence)]},
                           {"below", confidence.below},
                           {"above", confidence.above},
-                          {"summary", confidence.summary}};
+                          {"summary", confidence.summary},
+                          {"unchecked", Json::array()}};
+    for (const Unchecked& each : confidence.unchecked)
+        json["confidence"]["unchecked"].push_back(fmt::format("{}: {}", each.subject, each.cause));
     json["findings"] = findingsJson(prediction.findings);
     return json;
 }

@@ -177,6 +177,46 @@ private slots:
         QVERIFY(card.capacity == 40335 * MiB && card.context == 3 * GiB);
     }
 
+    void thePlanGetsOnlyWhatOtherProcessesLeft() {
+        const PlanDocument plan = test::wideLlamaPlan()
+                                      .with("strategy.kind", "ddp")
+                                      .with("cluster.gpus", test::jsonOf("[{'preset': 'a100-40gb', 'count': 4}]"));
+        const std::string crowded = message("1.00 GiB", "0.50 GiB",
+                                            "Process 1234 has 38.00 GiB memory in use. Including non-PyTorch memory, "
+                                            "this process has 0.89 GiB memory in use.",
+                                            "0.30 GiB", "50.00 MiB");
+        QVERIFY(explained(shortage(), &plan)["plan_verdict"] == "fits");
+        QVERIFY(explained(crowded, &plan)["plan_verdict"] == "does_not_fit");
+        const Cluster cluster = own_run::withHardwareOf(own_run::readRunLog(crowded), plan).resolve().cluster;
+        QCOMPARE(cluster.gpusPerNode(), 4);
+        for (int gpu = 0; gpu < 4; ++gpu)
+            QCOMPARE(cluster.gpus[gpu].capacity, 40335 * MiB - (gpu == 1 ? 38 * GiB : Bytes()));
+    }
+
+    void thePlanGetsOnlyItsMemoryFraction() {
+        const PlanDocument plan = test::wideLlamaPlan();
+        const std::string limited =
+            message("1.00 GiB", "38.00 GiB",
+                    "Including non-PyTorch memory, this process has 1.39 GiB memory in use. 1.00 GiB allowed;",
+                    "0.89 GiB", "0 bytes", 0);
+        const Cluster cluster = own_run::withHardwareOf(own_run::readRunLog(limited), plan).resolve().cluster;
+        QVERIFY(magnitudeOf(cluster.gpus[0].capacity - 1536 * MiB) <= MiB);
+        QVERIFY(explained(limited, &plan)["plan_verdict"] == "does_not_fit");
+    }
+
+    void aBusyCardQualifiesTheVerdictThatItWouldChange() {
+        const PlanDocument plan = test::wideLlamaPlan();
+        const auto headlineWith = [&](int usedMebibytes) {
+            const std::string listing = fmt::format(
+                "index, name, memory.total [MiB], memory.used [MiB]\n0, NVIDIA A100-SXM4-40GB, 40960 MiB, {} MiB\n",
+                usedMebibytes);
+            return QString::fromStdString(explained(listing, &plan)["plan_headline"].get<std::string>());
+        };
+        QVERIFY(headlineWith(2000).startsWith("Fits: "));
+        QVERIFY(headlineWith(40000).startsWith("Fits, other processes not checked: "));
+        QVERIFY(headlineWith(40000).endsWith("it does not fit"));
+    }
+
     void theFailedRequestIsFoundInThePlan() {
         const PlanDocument plan = test::wideLlamaPlan();
         // 1000 × 32000 logits in fp32 are 122.07 MiB, for which the allocator asks for 124.

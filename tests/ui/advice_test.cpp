@@ -33,6 +33,18 @@ private slots:
         QCOMPARE(window.written("strategy.bucket_cap_mb"), "125");
     }
 
+    void anUncheckedHostIsNotShownGreen() {
+        WindowDriver window;
+        window.load(example("llama-3-8b-zero3-offload").without("cluster.host_memory"));
+        auto& banner = window.get<ui::VerdictBanner>();
+        QVERIFY2(banner.sentence().startsWith("Fits, host not checked: "), qPrintable(banner.sentence()));
+        QCOMPARE(banner.findChild<ui::SymbolLabel*>()->symbol(), ui::Symbol::Unchecked);
+        window.type("cluster.host_memory", "2 TiB");
+        window.settle();
+        QVERIFY(banner.sentence().startsWith("Fits: "));
+        QCOMPARE(banner.findChild<ui::SymbolLabel*>()->symbol(), ui::Symbol::Good);
+    }
+
     void theLayoutShowsPaddingAndBalancesAMap() {
         WindowDriver window;
         emit window.get<ui::LayoutPage>().raiseRequested();
@@ -84,3 +96,5 @@ private slots:
 
 HEADROOM_SUITE(AdviceTest)
 #include "advice_test.moc"
+#include "ui/verdict_banner.h"
+#include "ui/widgets/symbol_label.h"

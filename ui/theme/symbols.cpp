@@ -20,6 +20,8 @@ void paintBadge(QPainter& painter, Symbol symbol) {
     else if (symbol == Symbol::Bad)
         painter.drawPolygon(QPolygonF(
             {{5.3, 1.4}, {10.7, 1.4}, {14.6, 5.3}, {14.6, 10.7}, {10.7, 14.6}, {5.3, 14.6}, {1.4, 10.7}, {1.4, 5.3}}));
+    else if (symbol == Symbol::Unchecked)
+        painter.drawRoundedRect(QRectF(1.8, 1.8, 12.4, 12.4), 2.5, 2.5);
     else
         painter.drawEllipse(QPointF(8, 8), 6.7, 6.7);
 }
@@ -32,6 +34,10 @@ void paintStrokes(QPainter& painter, Symbol symbol) {
     case Symbol::Caution:
         painter.drawPoint(QPointF(8, 12));
         return strokeThrough(painter, {{8, 5.8}, {8, 9.3}});
+    case Symbol::Unchecked:
+        painter.drawPoint(QPointF(8, 11.9));
+        painter.drawArc(QRectF(5.8, 3.7, 4.4, 4.4), 170 * 16, -260 * 16);
+        return strokeThrough(painter, {{8, 8.1}, {8, 9.2}});
     case Symbol::Note:
         painter.drawPoint(QPointF(8, 4.7));
         return strokeThrough(painter, {{8, 7.5}, {8, 11.5}});
@@ -87,6 +93,10 @@ Symbol symbolOf(std::optional<Verdict> verdict) {
     return *verdict == Verdict::Fits ? Symbol::Good : *verdict == Verdict::Tight ? Symbol::Caution : Symbol::Bad;
 }
 
+Symbol symbolOf(Verdict verdict, bool hasUnchecked) {
+    return verdict == Verdict::Fits && hasUnchecked ? Symbol::Unchecked : symbolOf(verdict);
+}
+
 Symbol symbolOf(Severity severity) {
     return severity == Severity::Note ? Symbol::Note : severity == Severity::Warning ? Symbol::Caution : Symbol::Bad;
 }
@@ -100,6 +110,7 @@ QColor colourOf(Symbol symbol) {
     case Symbol::Bad:
         return theme().bad;
     case Symbol::Note:
+    case Symbol::Unchecked:
         return theme().accent;
     default:
         return theme().muted;

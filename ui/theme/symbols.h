@@ -15,6 +15,7 @@ enum class Symbol : std::uint8_t {
     Caution,
     Bad,
     Note,
+    Unchecked, ///< it fits as far as could be checked
     Unknown,
     ChevronDown,
     ChevronRight,
@@ -27,6 +28,8 @@ enum class Symbol : std::uint8_t {
 };
 
 Symbol symbolOf(std::optional<Verdict> verdict);
+/// For a whole plan, whose "fits" may rest on something that was not checked.
+Symbol symbolOf(Verdict verdict, bool hasUnchecked);
 Symbol symbolOf(Severity severity);
 QColor colourOf(Symbol symbol);
 

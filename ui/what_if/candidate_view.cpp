@@ -95,12 +95,13 @@ void CandidateView::fillTable() {
         const auto& [title, candidate] = entries_[index];
         if (!candidate.isShortlisted && !showsAll_->isChecked())
             continue;
-        QList<QStandardItem*> row{new QStandardItem(iconOf(symbolOf(candidate.outcome.verdict)), title),
-                                  new QStandardItem(toQt(changesText(candidate))),
-                                  figureCell(candidate.altersMathematics() ? tr("Altered") : tr("Same")),
-                                  bytesCell(candidate.outcome.peak.total, candidate.outcome.capacity),
-                                  bytesCell(candidate.outcome.hostPeak),
-                                  figureCell(toQt(secondsText(candidate.time.total())))};
+        QList<QStandardItem*> row{
+            new QStandardItem(iconOf(symbolOf(candidate.outcome.verdict, !candidate.outcome.unchecked.empty())), title),
+            new QStandardItem(toQt(changesText(candidate))),
+            figureCell(candidate.altersMathematics() ? tr("Altered") : tr("Same")),
+            bytesCell(candidate.outcome.peak.total, candidate.outcome.capacity),
+            bytesCell(candidate.outcome.hostPeak),
+            figureCell(toQt(secondsText(candidate.time.total())))};
         for (QStandardItem* words : {row[0], row[1]})
             words->setToolTip(plainTip(words->text()));
         if (const std::optional<double> price = priceOf(candidate, prices_); !prices_.empty())

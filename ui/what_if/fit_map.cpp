@@ -61,7 +61,7 @@ void FitMap::build() {
 
 void FitMap::paintCell(QPainter& painter, const QRectF& cell, const SweepPoint& point) const {
     const std::optional<Outcome>& outcome = point.outcome;
-    const Symbol symbol = outcome ? symbolOf(outcome->verdict) : Symbol::Close;
+    const Symbol symbol = outcome ? symbolOf(outcome->verdict, !outcome->unchecked.empty()) : Symbol::Close;
     const QColor colour = ink(outcome ? colourOf(symbol) : theme().muted);
     const bool isSmall = cell.height() < 16 || cell.width() < 16;
     painter.fillRect(cell, mix(theme().surface, colour, !outcome ? 0.08 : isSmall ? 0.7 : 0.2));
@@ -86,6 +86,7 @@ void FitMap::paintKey(QPainter& painter) const {
     double left = plot().axisRect()->left();
     const double line = fontMetrics().height();
     for (const auto& [symbol, word] : {std::pair(Symbol::Good, tr("Fits")),
+                                       {Symbol::Unchecked, tr("Fits, not all checked")},
                                        {Symbol::Caution, tr("Tight")},
                                        {Symbol::Bad, tr("Does not fit")},
                                        {Symbol::Close, tr("Refused")}}) {

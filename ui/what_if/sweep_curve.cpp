@@ -22,7 +22,7 @@ bool hasEvenSteps(const SweepAxis& axis) {
 SweepCurve curveOf(const Sweep& sweep, bool onHost) {
     using Style = LineChart::Style;
     using Tone = LineChart::Tone;
-    enum Part : std::uint8_t { Capacity, InUse, Peak, Fits, Tight, DoesNotFit, Refused };
+    enum Part : std::uint8_t { Capacity, InUse, Peak, Fits, Tight, DoesNotFit, Refused, Unchecked };
     const SweepAxis& axis = sweep.axes.front();
     const bool isNumeric = hasEvenSteps(axis);
     SweepCurve curve{{.series = {{LineChart::tr("Capacity"), Style::Dashes, Tone::Bad},
@@ -31,7 +31,8 @@ SweepCurve curveOf(const Sweep& sweep, bool onHost) {
                                  {LineChart::tr("Fits"), Style::Dots, Tone::Good},
                                  {LineChart::tr("Tight"), Style::Dots, Tone::Caution},
                                  {LineChart::tr("Does not fit"), Style::Crosses, Tone::Bad},
-                                 {LineChart::tr("Refused"), Style::Crosses, Tone::Muted}},
+                                 {LineChart::tr("Refused"), Style::Crosses, Tone::Muted},
+                                 {LineChart::tr("Fits, not all checked"), Style::Dots, Tone::Accent}},
                       .xTitle = toQt(axis.setting.label)}};
     std::vector<LineChart::Series>& series = curve.content.series;
     curve.points.resize(series.size());
@@ -56,7 +57,8 @@ SweepCurve curveOf(const Sweep& sweep, bool onHost) {
         if (!onHost)
             series[InUse].points.emplace_back(x, coordinateOf(outcome->inUse));
         series[Peak].points.emplace_back(x, coordinateOf(peak));
-        mark(Fits + static_cast<int>(outcome->verdict), peak);
+        const bool isUnchecked = outcome->verdict == Verdict::Fits && !outcome->unchecked.empty();
+        mark(isUnchecked ? Unchecked : Fits + static_cast<int>(outcome->verdict), peak);
     }
     return curve;
 }
