@@ -1,11 +1,11 @@
 #include "app/command.h"
 #include "app/terminal.h"
-#include "core/advice/balance.h"
+#include "core/whatif/advice/balance.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
-#include "core/report/headline.h"
-#include "core/report/prediction_json.h"
-#include "core/report/prediction_text.h"
+#include "core/prediction/text/headline.h"
+#include "core/prediction/text/prediction_json.h"
+#include "core/prediction/text/prediction_text.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #include "app/command.h"
 #include "app/terminal.h"
 #include "core/base/error.h"
-#include "core/explore/comparison_report.h"
+#include "core/whatif/explore/comparison_report.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,10 +2,10 @@
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/format.h"
-#include "core/own_run/log_hardware.h"
-#include "core/own_run/log_report.h"
-#include "core/platform/text_file.h"
-#include "core/platform/this_process.h"
+#include "core/evidence/logs/log_hardware.h"
+#include "core/evidence/logs/log_report.h"
+#include "core/base/platform/text_file.h"
+#include "core/base/platform/this_process.h"
 
 #include <nlohmann/json.hpp>
 

@@ -4,8 +4,8 @@
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/exporting/export_file.h"
-#include "core/platform/text_file.h"
+#include "core/configs/exporting/export_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,6 @@
 #include "app/plan_input.h"
 #include "app/terminal.h"
-#include "core/importing/origins.h"
+#include "core/configs/importing/origins.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

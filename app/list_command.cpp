@@ -1,9 +1,9 @@
 #include "app/command.h"
 #include "app/terminal.h"
 #include "core/base/format.h"
-#include "core/catalog/catalog.h"
-#include "core/model/families.h"
-#include "core/report/text_table.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/plan/model/families.h"
+#include "core/prediction/text/text_table.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

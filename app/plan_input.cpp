@@ -1,10 +1,10 @@
 #include "app/plan_input.h"
 
 #include "core/base/words.h"
-#include "core/importing/import.h"
-#include "core/importing/source.h"
+#include "core/configs/importing/import.h"
+#include "core/configs/importing/source.h"
 #include "core/plan/keys/limits.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "ui/exchange/http_get.h"
 
 #include <QCoreApplication>

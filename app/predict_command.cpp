@@ -1,10 +1,10 @@
 #include "app/plan_input.h"
 #include "app/terminal.h"
-#include "core/advice/advise.h"
+#include "core/whatif/advice/advise.h"
 #include "core/base/error.h"
 #include "core/plan/plan_document.h"
-#include "core/report/prediction_json.h"
-#include "core/report/prediction_text.h"
+#include "core/prediction/text/prediction_json.h"
+#include "core/prediction/text/prediction_text.h"
 
 #include <nlohmann/json.hpp>
 

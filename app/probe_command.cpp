@@ -2,10 +2,10 @@
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
-#include "core/check/comparison.h"
-#include "core/check/shrink.h"
-#include "core/platform/text_file.h"
-#include "core/platform/this_process.h"
+#include "core/evidence/probes/comparison.h"
+#include "core/evidence/probes/shrink.h"
+#include "core/base/platform/text_file.h"
+#include "core/base/platform/this_process.h"
 #include "core/probe/progress_line.h"
 
 #include <fmt/format.h>

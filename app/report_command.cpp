@@ -1,12 +1,12 @@
 #include "app/command.h"
 #include "app/terminal.h"
-#include "core/advice/advise.h"
+#include "core/whatif/advice/advise.h"
 #include "core/base/error.h"
-#include "core/check/comparison.h"
-#include "core/documents/shareable_subject.h"
-#include "core/own_run/snapshot_report.h"
-#include "core/platform/text_file.h"
-#include "core/report/headline.h"
+#include "core/evidence/probes/comparison.h"
+#include "core/reports/shareable_subject.h"
+#include "core/evidence/snapshots/snapshot_report.h"
+#include "core/base/platform/text_file.h"
+#include "core/prediction/text/headline.h"
 #include "ui/exchange/report_formats.h"
 
 #include <QGuiApplication>

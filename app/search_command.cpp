@@ -4,8 +4,8 @@
 #include "core/base/json_text.h"
 #include "core/base/size_text.h"
 #include "core/base/spelling.h"
-#include "core/catalog/catalog.h"
-#include "core/explore/search_report.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/whatif/explore/search_report.h"
 #include "core/plan/keys/limits.h"
 
 #include <nlohmann/json.hpp>

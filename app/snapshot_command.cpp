@@ -1,10 +1,10 @@
 #include "app/command.h"
 #include "app/terminal.h"
 #include "core/base/error.h"
-#include "core/own_run/snapshot_report.h"
+#include "core/evidence/snapshots/snapshot_report.h"
 #include "core/plan/plan_document.h"
-#include "core/platform/this_process.h"
-#include "core/predict/predict.h"
+#include "core/base/platform/this_process.h"
+#include "core/engine/predict.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,7 +2,7 @@
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
-#include "core/explore/sweep_report.h"
+#include "core/whatif/explore/sweep_report.h"
 
 #include <algorithm>
 

@@ -1,22 +1,39 @@
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(fmt 8 REQUIRED)
-
 find_package(Threads REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
-
-# What the probe may use: it must never see the simulation that it checks.
-headroom_library(headroom_plan base platform catalog model plan sharding)
-headroom_embed_resources(headroom_plan)
-target_link_libraries(headroom_plan PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
-    PRIVATE ICU::uc)
-
-headroom_library(headroom_probe_base probe)
-target_link_libraries(headroom_probe_base PUBLIC headroom_plan)
-
 find_package(PkgConfig REQUIRED)
 # libyaml tells where each value ends, which editing a file in place needs and yaml-cpp does not give.
 pkg_check_modules(LibYaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
 pkg_check_modules(TomlPlusPlus REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus>=3)
-headroom_library(headroom_core memory sim strategies predict report check advice explore own_run
-    importing exporting documents)
-target_link_libraries(headroom_core PUBLIC headroom_probe_base PRIVATE PkgConfig::LibYaml PkgConfig::TomlPlusPlus)
+
+add_library(headroom_core INTERFACE)
+
+# A room is a folder with a target of its own. It can include its own headers and those of the rooms that it uses,
+# directly or through them. Any other include is not found.
+function(headroom_room room)
+    cmake_parse_arguments(PARSE_ARGV 1 room "" "" USES)
+    headroom_library(headroom_${room} ${room})
+    headroom_include_root(headroom_${room} core/${room})
+    list(TRANSFORM room_USES PREPEND headroom_)
+    target_link_libraries(headroom_${room} PUBLIC ${room_USES})
+    target_link_libraries(headroom_core INTERFACE headroom_${room})
+endfunction()
+
+headroom_room(base)
+headroom_room(plan USES base)
+headroom_room(trace USES base)
+headroom_room(probe USES plan trace)
+headroom_room(simulation USES plan trace)
+headroom_room(recording USES plan trace)
+headroom_room(prediction USES plan trace)
+headroom_room(engine USES simulation prediction)
+headroom_room(whatif USES engine)
+headroom_room(configs USES engine)
+headroom_room(evidence USES engine recording probe)
+headroom_room(reports USES whatif configs evidence)
+
+headroom_embed_resources(headroom_base)
+target_link_libraries(headroom_base PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
+    PRIVATE ICU::uc)
+target_link_libraries(headroom_configs PRIVATE PkgConfig::LibYaml PkgConfig::TomlPlusPlus)

@@ -1,6 +1,8 @@
 find_package(Qt6 6.2 REQUIRED COMPONENTS Test)
 
+include_directories("${PROJECT_BINARY_DIR}/include/tests")
 headroom_library(headroom_test_support support)
+headroom_include_root(headroom_test_support tests)
 target_link_libraries(headroom_test_support PUBLIC Qt6::Test headroom_core headroom_trainer)
 target_compile_definitions(headroom_test_support PRIVATE HEADROOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     HEADROOM_PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
@@ -36,6 +38,16 @@ if(HEADROOM_BUILD_APP)
         add_test(NAME install COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh" "${PROJECT_BINARY_DIR}")
     endif()
 endif()
+
+# Each compiles one include that the rooms forbid, and passes only if the header is not found.
+foreach(trespass IN ITEMS trace:core/plan/plan.h prediction:core/simulation/simulate.h
+        trainer:core/simulation/simulate.h configs:core/whatif/advice/advise.h reports:ui/page.h)
+    string(REPLACE ":" ";" trespass "${trespass}")
+    list(POP_FRONT trespass room header)
+    add_test(NAME rooms/${room} COMMAND "${CMAKE_CXX_COMPILER}" -E -x c++ /dev/null -include ${header}
+        "-I$<JOIN:$<TARGET_PROPERTY:headroom_${room},INCLUDE_DIRECTORIES>,;-I>" COMMAND_EXPAND_LISTS)
+    set_tests_properties(rooms/${room} PROPERTIES PASS_REGULAR_EXPRESSION "${header}(: No such file|' file not found)")
+endforeach()
 
 foreach(benchmark predict_benchmark what_if_benchmark)
     add_executable(${benchmark} benchmarks/${benchmark}.cpp)

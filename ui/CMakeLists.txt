@@ -1,4 +1,5 @@
 headroom_library(headroom_ui .)
+headroom_include_root(headroom_ui ui)
 set_target_properties(headroom_ui PROPERTIES AUTOMOC ON)
 target_link_libraries(headroom_ui PUBLIC headroom_core Qt6::Widgets Qt6::Network Qt6::Svg QCustomPlotQt6::QCustomPlotQt6)
 target_compile_definitions(headroom_ui PRIVATE HEADROOM_VERSION="${PROJECT_VERSION}")

@@ -1,9 +1,9 @@
 #include "ui/verdict_banner.h"
 
 #include "core/base/format.h"
-#include "core/explore/comparison_report.h"
-#include "core/predict/verdict.h"
-#include "core/report/headline.h"
+#include "core/whatif/explore/comparison_report.h"
+#include "core/prediction/verdict.h"
+#include "core/prediction/text/headline.h"
 #include "ui/session/session.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/symbol_label.h"

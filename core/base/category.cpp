@@ -21,6 +21,7 @@ constexpr std::array<CategoryWords, categoryCount> categoryWords{{
     {"activations", "Activations", "What the forward pass keeps for the backward pass."},
     {"logits", "Logits and loss", "The output head's scores, their fp32 copies and their gradients."},
     {"temporaries", "Temporaries", "Short-lived results, gradients of activations and the optimizer's copies."},
+    {"unattributed", "Not attributed", "Memory in a recording that does not say what it is for."},
     {"workspace", "Workspace", "cuBLAS workspaces and scratch inside kernels."},
     {"allocator_cache", "Allocator cache", "Reserved by PyTorch but not in use: freed blocks, gaps and rounding."},
 }};

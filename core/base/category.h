@@ -20,6 +20,7 @@ enum class Category : std::uint8_t {
     Activations,
     Logits,
     Temporaries,
+    Unattributed,
     Workspace,
     AllocatorCache,
 };

@@ -11,6 +11,11 @@ namespace headroom {
 
 enum class Severity : std::uint8_t { Note, Warning, Problem };
 
+/// As written in JSON.
+constexpr std::string_view nameOf(Severity severity) {
+    return severity == Severity::Note ? "note" : severity == Severity::Warning ? "warning" : "problem";
+}
+
 /// A change to a plan, with what simulating it gave.
 struct Fix {
     struct Edit {

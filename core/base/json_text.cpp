@@ -4,7 +4,7 @@
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

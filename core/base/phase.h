@@ -6,23 +6,34 @@
 
 namespace headroom {
 
-/// Forward, Backward and Optimizer belong to the steady step; FirstStep covers all three of the first.
-enum class Phase : std::uint8_t { Load, Setup, FirstStep, Forward, Backward, Optimizer, Evaluate, Save };
+/// The stages of a run. Forward, Backward and Optimizer belong to the steady step, and FirstStep covers all three of
+/// the first. Unknown is for a recording that does not show its stages.
+enum class Phase : std::uint8_t { Load, Setup, FirstStep, Forward, Backward, Optimizer, Evaluate, Save, Unknown };
 
-inline constexpr std::array allPhases{Phase::Load,     Phase::Setup,     Phase::FirstStep, Phase::Forward,
-                                      Phase::Backward, Phase::Optimizer, Phase::Evaluate,  Phase::Save};
+inline constexpr std::array allPhases{Phase::Load,     Phase::Setup,    Phase::FirstStep,
+                                      Phase::Forward,  Phase::Backward, Phase::Optimizer,
+                                      Phase::Evaluate, Phase::Save,     Phase::Unknown};
+
+/// A point in a run, counted in allocations and releases rather than in seconds.
+using Moment = std::int64_t;
+
+struct PhaseSpan {
+    Phase phase = Phase::Load;
+    Moment begin = 0;
+    Moment end = 0; ///< one past the last
+};
 
 /// As written in JSON.
 constexpr std::string_view nameOf(Phase phase) {
-    constexpr std::string_view names[] = {"load",     "setup",     "first_step", "forward",
-                                          "backward", "optimizer", "evaluate",   "save"};
+    constexpr std::string_view names[] = {"load",      "setup",    "first_step", "forward", "backward",
+                                          "optimizer", "evaluate", "save",       "unknown"};
     return names[static_cast<int>(phase)];
 }
 
 /// As shown to people.
 constexpr std::string_view labelOf(Phase phase) {
-    constexpr std::string_view labels[] = {"Load",     "Set-up",    "First step", "Forward",
-                                           "Backward", "Optimizer", "Evaluate",   "Save"};
+    constexpr std::string_view labels[] = {"Load",      "Set-up",   "First step", "Forward",  "Backward",
+                                           "Optimizer", "Evaluate", "Save",       "Recording"};
     return labels[static_cast<int>(phase)];
 }
 
@@ -30,7 +41,7 @@ constexpr std::string_view labelOf(Phase phase) {
 constexpr std::string_view during(Phase phase) {
     constexpr std::string_view words[] = {"while loading the model", "during set-up",        "in the first step",
                                           "in the forward pass",     "in the backward pass", "in the optimizer step",
-                                          "during evaluation",       "while saving"};
+                                          "during evaluation",       "while saving",         "in the recording"};
     return words[static_cast<int>(phase)];
 }
 

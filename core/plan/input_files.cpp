@@ -1,6 +1,6 @@
 #include "core/plan/input_files.h"
 
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/base/finding.h"
-#include "core/model/architecture.h"
-#include "core/plan/allocator_options.h"
-#include "core/plan/cluster.h"
+#include "core/plan/model/architecture.h"
+#include "core/base/allocator_options.h"
+#include "core/base/cluster.h"
 #include "core/plan/strategy/strategy_options.h"
 #include "core/plan/training.h"
 #include "core/plan/versions.h"
@@ -16,6 +16,7 @@ namespace headroom {
 struct Plan {
     std::string modelName; ///< the preset's name, or the family's
     std::shared_ptr<const Architecture> model;
+    std::shared_ptr<const Architecture> pretrained; ///< the same model before it is frozen, quantised or given adapters
     Cluster cluster;
     Training training;
     std::shared_ptr<const StrategyOptions> strategy;

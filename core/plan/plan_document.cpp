@@ -6,7 +6,7 @@
 #include "core/plan/input_files.h"
 #include "core/plan/keys/plan_keys.h"
 #include "core/plan/sharing.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 

@@ -86,6 +86,9 @@ struct Training {
     std::optional<Reference> preference;
     std::optional<Evaluation> evaluation;
     SaveKind save = SaveKind::None;
+
+    /// DPO runs each example's chosen and rejected answers in one batch.
+    [[nodiscard]] std::int64_t sequencesPerExample() const { return preference ? 2 : 1; }
 };
 
 } // namespace headroom

@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
-#include "core/model/architecture_builder.h"
-#include "core/sharding/groups.h"
+#include "core/plan/model/architecture_builder.h"
+#include "core/plan/sharding/groups.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -21,6 +21,12 @@ public:
     explicit Tuner(const Plan& plan)
         : plan_(plan), training_(plan.training), builder_(*plan.model), model_(builder_.architecture()),
           moduleCount_(model_.modules.size()) {}
+
+    Architecture quantizeOnly() && {
+        freezeUnder(ModuleId::Root);
+        quantize(*training_.quantization);
+        return std::move(model_);
+    }
 
     Architecture tune() && {
         freeze();
@@ -206,6 +212,18 @@ std::shared_ptr<const Architecture> tunedModel(const Plan& plan) {
     if (!training.lora && !training.quantization && training.frozenLayers == 0 && training.frozenModules.empty())
         return plan.model;
     return std::make_shared<Architecture>(Tuner(plan).tune());
+}
+
+Plan planOfReference(const Plan& plan) {
+    Plan reference = plan;
+    reference.model = plan.pretrained;
+    if (std::optional<Quantization>& quantization = reference.training.quantization) {
+        quantization->upcasts = false; // prepare_model_for_kbit_training is only for the model that is trained
+        reference.model = std::make_shared<Architecture>(Tuner(reference).quantizeOnly());
+    } else {
+        reference.training.lora.reset();
+    }
+    return reference;
 }
 
 } // namespace headroom

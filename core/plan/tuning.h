@@ -8,4 +8,7 @@ namespace headroom {
 /// Throws InputError for a name that matches no module, or if nothing is left to train.
 std::shared_ptr<const Architecture> tunedModel(const Plan& plan);
 
+/// The plan as a second, frozen copy of the model sees it: quantised like the first, but with no adapters.
+Plan planOfReference(const Plan& plan);
+
 } // namespace headroom

@@ -1,7 +1,7 @@
 #include "core/probe/coordinator.h"
 
 #include "core/base/json_text.h"
-#include "core/platform/sockets.h"
+#include "core/base/platform/sockets.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

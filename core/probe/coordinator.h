@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/platform/child_process.h"
+#include "core/base/platform/child_process.h"
 #include "core/probe/probe_result.h"
 
 #include <functional>

@@ -4,7 +4,7 @@
 #include "core/base/format.h"
 #include "core/base/json_text.h"
 #include "core/plan/plan.h"
-#include "core/platform/this_process.h"
+#include "core/base/platform/this_process.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/catalog/gpu.h"
-#include "core/platform/host_resources.h"
+#include "core/base/gpu.h"
+#include "core/base/platform/host_resources.h"
 #include "core/probe/coordinator.h"
 
 namespace headroom {

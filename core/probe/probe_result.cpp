@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/plan/sharing.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,7 +2,7 @@
 
 #include "core/base/format.h"
 #include "core/base/spelling.h"
-#include "core/platform/this_process.h"
+#include "core/base/platform/this_process.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/json.h"
-#include "core/model/decoder.h"
+#include "core/plan/model/decoder.h"
 
 #include <string>
 #include <vector>

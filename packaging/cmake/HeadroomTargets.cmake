@@ -20,7 +20,6 @@ function(headroom_sources target)
         endforeach()
     endforeach()
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
-    target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
     set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${HEADROOM_WARNINGS_AS_ERRORS}>:-Werror>)
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
         list(APPEND warnings -Wno-restrict) # GCC 12 raises it falsely inside std::string when optimising
@@ -31,4 +30,15 @@ endfunction()
 function(headroom_library target)
     add_library(${target} STATIC)
     headroom_sources(${target} ${ARGN})
+endfunction()
+
+# Lets a target, and those that link it, include one folder of the project by its full path and no other folder.
+# Its include root is a directory in the build tree that holds only a link to that folder.
+function(headroom_include_root target folder)
+    string(MAKE_C_IDENTIFIER "${folder}" name)
+    set(root "${PROJECT_BINARY_DIR}/include/${name}")
+    get_filename_component(parent "${root}/${folder}" DIRECTORY)
+    file(MAKE_DIRECTORY "${parent}")
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${root}/${folder}" SYMBOLIC)
+    target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${root}>")
 endfunction()

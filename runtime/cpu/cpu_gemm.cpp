@@ -1,7 +1,7 @@
 #include "runtime/cpu/cpu_gemm.h"
 
-#include "core/platform/shared_library.h"
-#include "core/platform/this_process.h"
+#include "core/base/platform/shared_library.h"
+#include "core/base/platform/this_process.h"
 #include "runtime/cpu/cpu_kernels.h"
 #include "runtime/kernels/kernel_list.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/cuda/nccl_groups.h"
 
-#include "core/platform/this_process.h"
+#include "core/base/platform/this_process.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/device/cuda_backend.h"
 
-#include "core/platform/shared_library.h"
-#include "core/platform/this_process.h"
+#include "core/base/platform/shared_library.h"
+#include "core/base/platform/this_process.h"
 
 namespace headroom::runtime {
 

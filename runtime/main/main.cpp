@@ -3,7 +3,7 @@
 #include "core/base/unicode.h"
 #include "core/plan/input_files.h"
 #include "core/plan/plan.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "core/probe/progress_line.h"
 #include "runtime/device/cuda_backend.h"
 #include "runtime/process/launcher.h"

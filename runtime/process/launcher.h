@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/platform/sockets.h"
-#include "core/platform/this_process.h"
+#include "core/base/platform/sockets.h"
+#include "core/base/platform/this_process.h"
 #include "core/probe/coordinator.h"
 
 namespace headroom::runtime {

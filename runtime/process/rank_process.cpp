@@ -1,8 +1,8 @@
 #include "runtime/process/rank_process.h"
 
 #include "core/base/json_text.h"
-#include "core/platform/sockets.h"
-#include "core/platform/this_process.h"
+#include "core/base/platform/sockets.h"
+#include "core/base/platform/this_process.h"
 #include "core/probe/local_probe.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/device/cuda_backend.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/platform/channel.h"
+#include "core/base/platform/channel.h"
 
 namespace headroom::runtime {
 

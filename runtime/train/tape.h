@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/ids.h"
+#include "core/base/model_ids.h"
 #include "runtime/train/tensor.h"
 
 #include <array>

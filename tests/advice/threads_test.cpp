@@ -1,4 +1,4 @@
-#include "core/advice/advise.h"
+#include "core/whatif/advice/advise.h"
 #include "tests/support/examples.h"
 #include "tests/support/reference_cases.h"
 #include "tests/support/suite.h"

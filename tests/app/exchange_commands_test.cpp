@@ -1,4 +1,4 @@
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
 #include "tests/support/suite.h"

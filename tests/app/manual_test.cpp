@@ -1,5 +1,5 @@
 #include "core/base/json_text.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
 #include "tests/support/suite.h"

@@ -2,7 +2,7 @@
 
 #include "core/base/json_text.h"
 #include "core/plan/plan_document.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/program.h"
 
 #include <QTest>

@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/plan/plan_document.h"
-#include "core/predict/predict.h"
+#include "core/engine/predict.h"
 #include "tests/benchmarks/timing.h"
 
 #include <fmt/core.h>

@@ -1,5 +1,5 @@
 #include "core/base/json_reader.h"
-#include "core/check/hardware.h"
+#include "core/evidence/probes/hardware.h"
 #include "runtime/cuda/checks.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/device/out_of_memory.h"

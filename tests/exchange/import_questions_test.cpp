@@ -1,4 +1,4 @@
-#include "core/importing/origins.h"
+#include "core/configs/importing/origins.h"
 #include "tests/exchange/samples.h"
 #include "tests/support/program.h"
 #include "tests/support/suite.h"

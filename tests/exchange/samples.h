@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/importing/import.h"
+#include "core/configs/importing/import.h"
 
 #include <QString>
 

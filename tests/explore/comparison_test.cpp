@@ -1,4 +1,4 @@
-#include "core/explore/comparison_report.h"
+#include "core/whatif/explore/comparison_report.h"
 #include "tests/support/examples.h"
 #include "tests/support/random_plans.h"
 #include "tests/support/suite.h"

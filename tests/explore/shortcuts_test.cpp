@@ -1,6 +1,6 @@
-#include "core/advice/trial.h"
-#include "core/memory/block_pool.h"
-#include "core/report/prediction_json.h"
+#include "core/engine/trial.h"
+#include "core/trace/block_pool.h"
+#include "core/prediction/text/prediction_json.h"
 #include "tests/support/random_plans.h"
 #include "tests/support/suite.h"
 

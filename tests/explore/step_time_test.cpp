@@ -1,5 +1,5 @@
-#include "core/catalog/catalog.h"
-#include "core/explore/step_time.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/whatif/explore/step_time.h"
 #include "core/plan/plan_document.h"
 #include "tests/support/examples.h"
 #include "tests/support/reference_cases.h"

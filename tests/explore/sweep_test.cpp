@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "core/explore/sweep_report.h"
+#include "core/whatif/explore/sweep_report.h"
 #include "tests/explore/small_plans.h"
 #include "tests/support/examples.h"
 #include "tests/support/suite.h"

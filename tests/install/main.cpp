@@ -1,5 +1,5 @@
-#include "core/advice/trial.h"
-#include "core/report/headline.h"
+#include "core/engine/trial.h"
+#include "core/prediction/text/headline.h"
 
 #include <iostream>
 

@@ -1,5 +1,5 @@
-#include "core/memory/caching_allocator.h"
-#include "core/memory/pinned_allocator.h"
+#include "core/trace/caching_allocator.h"
+#include "core/trace/pinned_allocator.h"
 #include "tests/support/suite.h"
 
 #include <map>

@@ -1,5 +1,5 @@
-#include "core/catalog/overheads.h"
-#include "core/report/headline.h"
+#include "core/plan/catalog/overheads.h"
+#include "core/prediction/text/headline.h"
 #include "tests/memory/handmade.h"
 #include "tests/support/suite.h"
 
@@ -11,7 +11,7 @@ using namespace headroom::test;
 namespace {
 
 DevicePrediction deviceFor(const Ledger& ledger, Bytes capacity = 80 * GiB) {
-    return assemble(barePlan(capacity), {runOf(ledger)}).devices.at(0);
+    return predictOn(bareCards(capacity), {runOf(ledger)}).devices.at(0);
 }
 
 Ledger ledgerTouching(std::initializer_list<int> mebibytes) {
@@ -33,13 +33,13 @@ private slots:
         take(ledger, 32 * MiB, Category::Workspace);
         take(ledger, Bytes());
         take(ledger, GiB, Category::Parameters, Place::host());
-        Plan plan = barePlan(GiB);
-        plan.cluster.gpus[0].context = 300 * MiB;
-        plan.cluster.gpus[0].nccl = 100 * MiB;
-        ProcessRun run = runOf(ledger);
+        Cluster cluster = bareCards(GiB);
+        cluster.gpus[0].context = 300 * MiB;
+        cluster.gpus[0].nccl = 100 * MiB;
+        ProcessTrace run = runOf(ledger);
         run.communicatorSizes = {8};
 
-        const DevicePrediction device = assemble(plan, {run}).devices.at(0);
+        const DevicePrediction device = predictOn(cluster, {run}).devices.at(0);
         QCOMPARE(device.peak, (Measures{11 * MiB + Bytes(512), 44 * MiB + Bytes(512), 46 * MiB, 446 * MiB}));
         QCOMPARE(device.atPeak.total(), device.peak.total);
         QCOMPARE(device.atPeak[Category::Parameters], 10 * MiB);
@@ -100,7 +100,7 @@ private slots:
 
     void theHeadlineTellsCacheFromNeed() {
         const auto said = [](std::initializer_list<int> sizes) {
-            return QString::fromStdString(headline(assemble(barePlan(1000 * MiB), {runOf(ledgerTouching(sizes))})));
+            return QString::fromStdString(headline(predictOn(bareCards(1000 * MiB), {runOf(ledgerTouching(sizes))})));
         };
         QVERIFY(said({500}).startsWith("Fits: GPU 0 needs 500 MiB of"));
         QVERIFY(said({490, 500}).startsWith("Fits: GPU 0 uses 500 MiB of"));
@@ -116,9 +116,9 @@ private slots:
     }
 
     void theContextAloneCanFillACard() {
-        Plan plan = barePlan(100 * MiB);
-        plan.cluster.gpus[0].context = 200 * MiB;
-        QCOMPARE(assemble(plan, {runOf(Ledger())}).verdict, Verdict::DoesNotFit);
+        Cluster cluster = bareCards(100 * MiB);
+        cluster.gpus[0].context = 200 * MiB;
+        QCOMPARE(predictOn(cluster, {runOf(Ledger())}).verdict, Verdict::DoesNotFit);
     }
 
     void aFailedRunKeepsItsFiguresWithoutDeadCache() {
@@ -156,10 +156,10 @@ private slots:
     }
 
     void mergesEqualDevicesAndJudgesMixedCardsApart() {
-        Plan plan = barePlan(GiB, 4, 2);
-        plan.cluster.gpus[3].capacity = 100 * MiB;
+        Cluster cluster = bareCards(GiB, 4, 2);
+        cluster.gpus[3].capacity = 100 * MiB;
         const Ledger ledger = ledgerTouching({200});
-        const Prediction prediction = assemble(plan, {runOf(ledger, 1, 7), runOf(ledger)});
+        const Prediction prediction = predictOn(cluster, {runOf(ledger, 1, 7), runOf(ledger)});
         QCOMPARE(prediction.devices.size(), 2U);
         QCOMPARE(prediction.devices[0].ranks, (std::vector{Rank{0}, Rank{1}, Rank{2}, Rank{4}, Rank{5}, Rank{6}}));
         QCOMPARE(prediction.devices[0].verdict, Verdict::Fits);
@@ -170,23 +170,12 @@ private slots:
     void oneProcessCanHaveSeveralGpus() {
         Ledger ledger = ledgerTouching({20});
         take(ledger, 40 * MiB, Category::Parameters, Place::onGpu(1));
-        ProcessRun run = runOf(ledger);
+        ProcessTrace run = runOf(ledger);
         run.gpuCount = 2;
-        const Prediction prediction = assemble(barePlan(GiB, 2), {run});
+        const Prediction prediction = predictOn(bareCards(GiB, 2), {run});
         QCOMPARE(prediction.devices.at(0).peak.allocated, 20 * MiB);
         QCOMPARE(prediction.devices.at(1).peak.allocated, 40 * MiB);
         QCOMPARE(prediction.hosts.at(0).peak, hostProcessOverhead());
-    }
-
-    void findingsAppearOnceAtTheirWorst() {
-        Plan plan = barePlan(GiB, 2);
-        plan.findings = {{.id = "a", .message = "plan"}};
-        std::vector runs{runOf(Ledger()), runOf(Ledger(), 1)};
-        runs[0].findings = {{.id = "a", .message = "run", .bytes = KiB}};
-        runs[1].findings = {{.id = "a", .message = "run", .bytes = MiB}};
-        const Prediction prediction = assemble(plan, runs);
-        QCOMPARE(prediction.findings.size(), 2U);
-        QCOMPARE(prediction.findings[1].bytes, MiB);
     }
 
     void theTimelineAgreesWithTheFigures() {

@@ -1,19 +1,17 @@
 #pragma once
 
-#include "core/plan/strategy/pytorch_options.h"
-#include "core/predict/assemble.h"
+#include "core/prediction/predict_trace.h"
 
-/// Plans and ledgers small enough to work out by hand.
+/// Clusters and ledgers small enough to work out by hand.
 namespace headroom::test {
 
 /// Cards with no context, so that their capacity is the allocator's limit.
-inline Plan barePlan(Bytes capacity, int gpusPerNode = 1, int nodes = 1) {
-    Plan plan;
-    plan.model = std::make_shared<Architecture>();
-    plan.strategy = std::make_shared<SingleOptions>();
-    plan.cluster.nodes = nodes;
-    plan.cluster.gpus.assign(gpusPerNode, Gpu{.name = "Card", .capacity = capacity, .context = Bytes()});
-    return plan;
+inline Cluster bareCards(Bytes capacity, int gpusPerNode = 1, int nodes = 1) {
+    return {nodes, std::vector(gpusPerNode, Gpu{.name = "Card", .capacity = capacity, .context = Bytes()})};
+}
+
+inline Prediction predictOn(const Cluster& hardware, std::vector<ProcessTrace> processes) {
+    return predictFrom({.processes = std::move(processes), .hardware = hardware});
 }
 
 inline AllocationId take(Ledger& ledger, Bytes bytes, Category category = Category::Temporaries, Place place = {}) {
@@ -24,8 +22,8 @@ inline void touch(Ledger& ledger, Bytes bytes, Category category = Category::Tem
     ledger.free(take(ledger, bytes, category, place));
 }
 
-inline ProcessRun runOf(const Ledger& ledger, int firstRank = 0, int count = 1) {
-    ProcessRun run{.ledger = std::make_shared<Ledger>(ledger)};
+inline ProcessTrace runOf(const Ledger& ledger, int firstRank = 0, int count = 1) {
+    ProcessTrace run{.ledger = std::make_shared<Ledger>(ledger)};
     for (int rank = firstRank; rank < firstRank + count; ++rank)
         run.ranks.push_back(static_cast<Rank>(rank));
     return run;

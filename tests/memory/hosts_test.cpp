@@ -1,4 +1,4 @@
-#include "core/catalog/overheads.h"
+#include "core/plan/catalog/overheads.h"
 #include "tests/memory/handmade.h"
 #include "tests/support/suite.h"
 
@@ -12,9 +12,9 @@ private slots:
         Ledger ledger;
         touch(ledger, 10 * GiB, Category::Parameters, Place::host());
         ledger.enter(Phase::Setup);
-        Plan plan = barePlan(GiB, 8, 2048);
+        Cluster cluster = bareCards(GiB, 8, 2048);
         const std::vector runs{runOf(ledger, 0, 16384)};
-        const Prediction prediction = assemble(plan, runs);
+        const Prediction prediction = predictOn(cluster, runs);
         QCOMPARE(prediction.hosts.size(), 1U);
         const HostPrediction& host = prediction.hosts[0];
         QCOMPARE(host.nodes.size(), 2048U);
@@ -23,10 +23,10 @@ private slots:
         QVERIFY(!host.verdict);
         QCOMPARE(prediction.verdict, Verdict::Fits);
 
-        plan.cluster.hostMemory = host.peak;
-        QCOMPARE(assemble(plan, runs).verdict, Verdict::Tight);
-        plan.cluster.hostMemory = host.peak - Bytes(1);
-        QCOMPARE(assemble(plan, runs).verdict, Verdict::DoesNotFit);
+        cluster.hostMemory = host.peak;
+        QCOMPARE(predictOn(cluster, runs).verdict, Verdict::Tight);
+        cluster.hostMemory = host.peak - Bytes(1);
+        QCOMPARE(predictOn(cluster, runs).verdict, Verdict::DoesNotFit);
     }
 
     void pinnedRoundingIsPaddingAndFreedBlocksAreCache() {
@@ -35,7 +35,7 @@ private slots:
         take(ledger, 5 * GiB, Category::Gradients, Place::pinned());
         take(ledger, 3 * GiB, Category::Parameters, Place::pageLocked());
         take(ledger, 2 * GiB, Category::OptimizerState, Place::host());
-        const HostPrediction host = assemble(barePlan(GiB), {runOf(ledger)}).hosts.at(0);
+        const HostPrediction host = predictOn(bareCards(GiB), {runOf(ledger)}).hosts.at(0);
         QCOMPARE(host.pinned, 12 * GiB);
         QCOMPARE(host.peak, 14 * GiB + hostProcessOverhead());
         QCOMPARE(host.atPeak[Category::Padding], 3 * GiB);
@@ -46,13 +46,13 @@ private slots:
     void nvmeIsJudgedApart() {
         Ledger ledger;
         take(ledger, 100 * GiB, Category::OptimizerState, Place::nvme());
-        Plan plan = barePlan(GiB, 2);
-        plan.cluster.nvme = 150 * GiB;
-        const HostPrediction host = assemble(plan, {runOf(ledger, 0, 2)}).hosts.at(0);
+        Cluster cluster = bareCards(GiB, 2);
+        cluster.nvme = 150 * GiB;
+        const HostPrediction host = predictOn(cluster, {runOf(ledger, 0, 2)}).hosts.at(0);
         QCOMPARE(host.nvme, 200 * GiB);
         QCOMPARE(host.peak, 2 * hostProcessOverhead());
         QCOMPARE(host.verdict, std::optional(Verdict::DoesNotFit));
-        QVERIFY(!assemble(plan, {runOf(ledger)}).hosts.at(0).verdict);
+        QVERIFY(!predictOn(cluster, {runOf(ledger)}).hosts.at(0).verdict);
     }
 
     void peaksAlignWithinAPhaseButNotAcrossPhases() {
@@ -65,7 +65,7 @@ private slots:
             touch(other, step == 400 ? 3 * GiB : MiB, Category::Parameters, Place::host());
         take(other, GiB, Category::Gradients, Place::host());
 
-        const Prediction prediction = assemble(barePlan(GiB, 3, 3), {runOf(saver), runOf(other, 1, 8)});
+        const Prediction prediction = predictOn(bareCards(GiB, 3, 3), {runOf(saver), runOf(other, 1, 8)});
         QCOMPARE(prediction.hosts.size(), 2U);
         QCOMPARE(prediction.hosts[1].nodes, (std::vector{1, 2}));
         const HostPrediction& host = prediction.hosts[0];

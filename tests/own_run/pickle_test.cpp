@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "core/own_run/pickle.h"
+#include "core/recording/pickle.h"
 #include "tests/support/suite.h"
 
 using namespace headroom;

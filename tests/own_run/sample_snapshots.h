@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/memory/caching_allocator.h"
-#include "core/predict/usage.h"
-#include "core/strategies/simulate.h"
+#include "core/prediction/usage.h"
+#include "core/simulation/simulate.h"
+#include "core/trace/caching_allocator.h"
 #include "tests/support/local_world.h"
 
 #include <nlohmann/json.hpp>
@@ -70,7 +70,7 @@ inline Json framesDuring(Phase phase) {
 
 /// What PyTorch would record of a plan's steady step, if it allocated just as the simulation does.
 inline Json snapshotOfSteadyStep(const Plan& plan) {
-    const std::shared_ptr<const Ledger> ledger = simulate(plan).front().ledger;
+    const std::shared_ptr<const Ledger> ledger = simulate(plan).processes.front().ledger;
     CachingAllocator allocator({}, 80 * GiB, 80 * GiB);
     std::map<AllocationId, BlockId> blocks;
     std::map<std::int64_t, Bytes> segments;

@@ -1,6 +1,6 @@
 #include "core/base/json_text.h"
-#include "core/catalog/catalog.h"
-#include "core/model/families.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/plan/model/families.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 

@@ -1,4 +1,4 @@
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/examples.h"
 #include "tests/support/local_world.h"
 #include "tests/support/paths.h"

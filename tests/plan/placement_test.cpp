@@ -1,5 +1,5 @@
-#include "core/predict/predict.h"
-#include "core/sharding/chunks.h"
+#include "core/engine/predict.h"
+#include "core/plan/sharding/chunks.h"
 #include "tests/support/examples.h"
 #include "tests/support/local_world.h"
 #include "tests/support/reference_cases.h"

@@ -6,7 +6,7 @@
 #include "core/plan/schema.h"
 #include "core/plan/settings.h"
 #include "core/plan/strategy/deepspeed_options.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 

@@ -1,4 +1,4 @@
-#include "core/predict/predict.h"
+#include "core/engine/predict.h"
 #include "tests/support/local_world.h"
 #include "tests/support/strategies.h"
 #include "tests/support/suite.h"

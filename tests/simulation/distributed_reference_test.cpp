@@ -1,6 +1,6 @@
-#include "core/memory/caching_allocator.h"
-#include "core/predict/usage.h"
-#include "core/strategies/simulate.h"
+#include "core/prediction/usage.h"
+#include "core/simulation/simulate.h"
+#include "core/trace/caching_allocator.h"
 #include "tests/support/reference_cases.h"
 #include "tests/support/suite.h"
 
@@ -48,7 +48,7 @@ private slots:
         QFETCH(QString, line);
         const Json reference = Json::parse(line.toStdString());
         QStringList misses;
-        for (const ProcessRun& run : simulate(test::planOf(reference["plan"]))) {
+        for (const ProcessTrace& run : simulate(test::planOf(reference["plan"])).processes) {
             for (const char* place : {"gpu", "host"}) {
                 const ByPhase<Bytes> simulated = tensorPeaks(*run.ledger, place == std::string_view("gpu"));
                 for (const Phase phase :

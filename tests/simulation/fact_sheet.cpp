@@ -1,6 +1,6 @@
 #include "tests/simulation/fact_sheet.h"
 
-#include "core/predict/predict.h"
+#include "core/engine/predict.h"
 #include "tests/support/reference_cases.h"
 
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/json.h"
-#include "core/predict/prediction.h"
+#include "core/prediction/prediction.h"
 
 #include <string>
 

@@ -1,8 +1,8 @@
 #include "core/base/json_text.h"
 #include "core/plan/strategy/strategy_options.h"
-#include "core/report/layout_map.h"
-#include "core/report/prediction_json.h"
-#include "core/strategies/simulate.h"
+#include "core/prediction/text/prediction_json.h"
+#include "core/simulation/simulate.h"
+#include "core/whatif/layout_map.h"
 #include "tests/support/examples.h"
 #include "tests/support/program.h"
 #include "tests/support/random_plans.h"
@@ -58,7 +58,7 @@ private slots:
         for (const Trial& trial : trials_) {
             if (trial.document.find("strategy.placement_policy") != nullptr)
                 continue;
-            for (const ProcessRun& run : simulate(trial.plan)) {
+            for (const ProcessTrace& run : simulate(trial.plan).processes) {
                 Bytes left;
                 for (const LedgerEvent& event : run.ledger->events())
                     if (event.allocation != AllocationId::None && event.phase >= Phase::Forward &&

@@ -1,4 +1,4 @@
-#include "core/predict/predict.h"
+#include "core/engine/predict.h"
 #include "tests/support/examples.h"
 #include "tests/support/local_world.h"
 #include "tests/support/reference_cases.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/advice/trial.h"
+#include "core/engine/trial.h"
 
 #include <QString>
 

@@ -1,6 +1,6 @@
 #include "tests/support/program.h"
 
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <QProcess>
 #include <nlohmann/json.hpp>

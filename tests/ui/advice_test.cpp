@@ -6,6 +6,8 @@
 #include "ui/layout/layout_chart.h"
 #include "ui/layout/layout_page.h"
 #include "ui/settings/custom_model_dialog.h"
+#include "ui/verdict_banner.h"
+#include "ui/widgets/symbol_label.h"
 
 #include <QLabel>
 #include <QPushButton>
@@ -96,5 +98,3 @@ private slots:
 
 HEADROOM_SUITE(AdviceTest)
 #include "advice_test.moc"
-#include "ui/verdict_banner.h"
-#include "ui/widgets/symbol_label.h"

@@ -1,4 +1,4 @@
-#include "core/advice/trial.h"
+#include "core/engine/trial.h"
 #include "core/base/error.h"
 #include "tests/support/suite.h"
 #include "tests/ui/window_driver.h"

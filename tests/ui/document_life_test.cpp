@@ -1,5 +1,5 @@
 #include "core/base/json_text.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/own_run/sample_snapshots.h"
 #include "tests/support/examples.h"
 #include "tests/support/suite.h"

@@ -1,5 +1,5 @@
 #include "core/plan/settings.h"
-#include "core/report/headline.h"
+#include "core/prediction/text/headline.h"
 #include "tests/support/suite.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/timeline_chart.h"

@@ -1,4 +1,4 @@
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/suite.h"
 #include "tests/ui/window_driver.h"
 #include "ui/exchange/exchange_actions.h"

@@ -1,5 +1,5 @@
 #include "core/base/json_text.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "tests/support/suite.h"
 #include "tests/ui/window_driver.h"
 #include "ui/exchange/import_dialog.h"

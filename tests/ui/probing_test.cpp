@@ -1,4 +1,4 @@
-#include "core/platform/host_resources.h"
+#include "core/base/platform/host_resources.h"
 #include "tests/support/local_world.h"
 #include "tests/support/program.h"
 #include "tests/support/suite.h"

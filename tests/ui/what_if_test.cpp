@@ -1,5 +1,5 @@
-#include "core/catalog/catalog.h"
-#include "core/explore/search_report.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/whatif/explore/search_report.h"
 #include "tests/explore/small_plans.h"
 #include "tests/support/examples.h"
 #include "tests/support/suite.h"

@@ -1,7 +1,7 @@
 #include "tests/ui/window_driver.h"
 
 #include "core/base/json_text.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "ui/settings/settings_panel.h"
 #include "ui/widgets/text.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/predict/timeline.h"
+#include "core/prediction/timeline.h"
 
 #include <optional>
 

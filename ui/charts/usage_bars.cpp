@@ -1,6 +1,6 @@
 #include "ui/charts/usage_bars.h"
 
-#include "core/predict/verdict.h"
+#include "core/prediction/verdict.h"
 #include "ui/theme/symbols.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/text.h"

@@ -1,8 +1,8 @@
 #include "ui/exchange/exchange_actions.h"
 
-#include "core/advice/advise.h"
+#include "core/whatif/advice/advise.h"
 #include "core/plan/input_files.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "ui/exchange/export_dialog.h"
 #include "ui/exchange/import_dialog.h"
 #include "ui/exchange/origins_view.h"

@@ -3,7 +3,7 @@
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/importing/baseline.h"
+#include "core/configs/importing/baseline.h"
 #include "core/plan/input_files.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/messages.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/exporting/export_file.h"
+#include "core/configs/exporting/export_file.h"
 #include "ui/session/background_job.h"
 
 #include <QDialog>

@@ -1,6 +1,6 @@
 #include "ui/exchange/http_get.h"
 
-#include "core/importing/source.h"
+#include "core/configs/importing/source.h"
 
 #include <QEventLoop>
 #include <QNetworkAccessManager>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/importing/hub.h"
+#include "core/configs/importing/hub.h"
 
 namespace headroom::ui {
 

@@ -1,6 +1,6 @@
 #include "ui/exchange/import_dialog.h"
 
-#include "core/catalog/catalog.h"
+#include "core/plan/catalog/catalog.h"
 #include "ui/exchange/http_get.h"
 #include "ui/exchange/import_answers.h"
 #include "ui/exchange/origins_view.h"

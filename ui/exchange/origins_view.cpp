@@ -1,6 +1,6 @@
 #include "ui/exchange/origins_view.h"
 
-#include "core/importing/origins.h"
+#include "core/configs/importing/origins.h"
 #include "ui/session/session.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/figure_table.h"

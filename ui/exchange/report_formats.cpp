@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
-#include "core/documents/charts.h"
-#include "core/documents/shareable_subject.h"
+#include "core/reports/charts.h"
+#include "core/reports/shareable_subject.h"
 #include "ui/exchange/report_pdf.h"
 
 #include <nlohmann/json.hpp>

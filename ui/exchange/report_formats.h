@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/documents/report.h"
+#include "core/reports/report.h"
 
 #include <filesystem>
 

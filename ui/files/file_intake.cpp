@@ -1,9 +1,9 @@
 #include "ui/files/file_intake.h"
 
-#include "core/importing/import.h"
-#include "core/importing/source.h"
+#include "core/configs/importing/import.h"
+#include "core/configs/importing/source.h"
 #include "core/plan/keys/plan_keys.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 

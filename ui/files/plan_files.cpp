@@ -1,7 +1,7 @@
 #include "ui/files/plan_files.h"
 
 #include "core/base/resources.h"
-#include "core/importing/import.h"
+#include "core/configs/importing/import.h"
 #include "ui/exchange/exchange_actions.h"
 #include "ui/exchange/import_dialog.h"
 #include "ui/exchange/origins_view.h"

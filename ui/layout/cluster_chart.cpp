@@ -1,6 +1,6 @@
 #include "ui/layout/cluster_chart.h"
 
-#include "core/report/headline.h"
+#include "core/prediction/text/headline.h"
 #include "ui/theme/symbols.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/text.h"

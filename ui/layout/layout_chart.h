@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report/layout_map.h"
+#include "core/whatif/layout_map.h"
 #include "ui/charts/chart.h"
 
 namespace headroom::ui {

@@ -1,7 +1,7 @@
 #include "ui/layout/layout_page.h"
 
-#include "core/advice/balance.h"
-#include "core/advice/edits.h"
+#include "core/whatif/advice/balance.h"
+#include "core/whatif/advice/edits.h"
 #include "core/plan/strategy/strategy_options.h"
 #include "ui/layout/cluster_chart.h"
 #include "ui/layout/layout_chart.h"

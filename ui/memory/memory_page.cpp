@@ -1,6 +1,6 @@
 #include "ui/memory/memory_page.h"
 
-#include "core/advice/trial.h"
+#include "core/engine/trial.h"
 #include "ui/charts/chart_scroll_area.h"
 #include "ui/charts/timeline_chart.h"
 #include "ui/charts/usage_bars.h"

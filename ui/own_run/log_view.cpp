@@ -1,8 +1,8 @@
 #include "ui/own_run/log_view.h"
 
-#include "core/own_run/log_hardware.h"
-#include "core/own_run/log_text.h"
-#include "core/platform/text_file.h"
+#include "core/evidence/logs/log_hardware.h"
+#include "core/evidence/logs/log_text.h"
+#include "core/base/platform/text_file.h"
 #include "ui/session/session.h"
 #include "ui/widgets/symbol_label.h"
 #include "ui/widgets/text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/own_run/log_report.h"
+#include "core/evidence/logs/log_report.h"
 #include "ui/session/background_job.h"
 
 #include <QWidget>

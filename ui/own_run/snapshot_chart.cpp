@@ -1,6 +1,6 @@
 #include "ui/own_run/snapshot_chart.h"
 
-#include "core/own_run/line_up.h"
+#include "core/evidence/snapshots/line_up.h"
 #include "ui/widgets/text.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/own_run/snapshot.h"
-#include "core/predict/prediction.h"
+#include "core/evidence/snapshots/snapshot.h"
+#include "core/prediction/prediction.h"
 #include "ui/charts/line_chart.h"
 
 namespace headroom::ui {

@@ -1,7 +1,7 @@
 #include "ui/own_run/snapshot_tables.h"
 
 #include "core/base/format.h"
-#include "core/own_run/snapshot_report.h"
+#include "core/evidence/snapshots/snapshot_report.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/text.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/own_run/line_up.h"
+#include "core/evidence/snapshots/line_up.h"
 #include "ui/widgets/figure_table.h"
 
 #include <QStandardItemModel>

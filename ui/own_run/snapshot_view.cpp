@@ -1,6 +1,6 @@
 #include "ui/own_run/snapshot_view.h"
 
-#include "core/own_run/snapshot_report.h"
+#include "core/evidence/snapshots/snapshot_report.h"
 #include "ui/own_run/snapshot_chart.h"
 #include "ui/own_run/snapshot_tables.h"
 #include "ui/session/session.h"

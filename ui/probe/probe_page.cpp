@@ -1,9 +1,9 @@
 #include "ui/probe/probe_page.h"
 
 #include "core/base/json_text.h"
-#include "core/check/hardware.h"
+#include "core/evidence/probes/hardware.h"
 #include "core/plan/input_files.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "core/probe/progress_line.h"
 #include "ui/probe/probe_results.h"
 #include "ui/session/session.h"

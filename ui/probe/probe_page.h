@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/check/comparison.h"
-#include "core/check/shrink.h"
+#include "core/evidence/probes/comparison.h"
+#include "core/evidence/probes/shrink.h"
 #include "ui/page.h"
 #include "ui/session/background_job.h"
 

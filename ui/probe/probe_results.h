@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/check/comparison.h"
+#include "core/evidence/probes/comparison.h"
 
 #include <QWidget>
 

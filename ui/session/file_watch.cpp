@@ -1,6 +1,6 @@
 #include "ui/session/file_watch.h"
 
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "ui/session/session.h"
 #include "ui/widgets/text.h"
 

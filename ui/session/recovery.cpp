@@ -1,7 +1,7 @@
 #include "ui/session/recovery.h"
 
 #include "core/base/json_text.h"
-#include "core/platform/text_file.h"
+#include "core/base/platform/text_file.h"
 #include "ui/session/session.h"
 #include "ui/widgets/text.h"
 

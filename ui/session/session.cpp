@@ -1,6 +1,6 @@
 #include "ui/session/session.h"
 
-#include "core/advice/advise.h"
+#include "core/whatif/advice/advise.h"
 
 #include <nlohmann/json.hpp>
 

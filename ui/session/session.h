@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/advice/trial.h"
-#include "core/explore/comparison.h"
+#include "core/engine/trial.h"
+#include "core/whatif/explore/comparison.h"
 #include "core/plan/plan_document.h"
-#include "core/predict/predict.h"
+#include "core/engine/predict.h"
 #include "ui/session/background_job.h"
 #include "ui/session/subject.h"
 

@@ -1,6 +1,6 @@
 #include "ui/session/subject.h"
 
-#include "core/report/headline.h"
+#include "core/prediction/text/headline.h"
 #include "ui/widgets/text.h"
 
 namespace headroom::ui {

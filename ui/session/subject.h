@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/predict/prediction.h"
+#include "core/prediction/prediction.h"
 
 #include <QString>
 

@@ -1,8 +1,8 @@
 #include "ui/settings/custom_model_dialog.h"
 
 #include "core/base/format.h"
-#include "core/model/decoder.h"
-#include "core/model/families.h"
+#include "core/plan/model/decoder.h"
+#include "core/plan/model/families.h"
 #include "ui/session/session.h"
 #include "ui/widgets/text.h"
 

@@ -1,6 +1,6 @@
 #include "ui/settings/gpu_list_field.h"
 
-#include "core/catalog/catalog.h"
+#include "core/plan/catalog/catalog.h"
 #include "ui/session/session.h"
 #include "ui/settings/value_edit.h"
 #include "ui/settings/value_text.h"

@@ -1,8 +1,8 @@
 #include "ui/settings/model_field.h"
 
 #include "core/base/format.h"
-#include "core/catalog/catalog.h"
-#include "core/model/families.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/plan/model/families.h"
 #include "ui/session/session.h"
 #include "ui/settings/custom_model_dialog.h"
 #include "ui/settings/value_text.h"

@@ -85,6 +85,7 @@ QColor colourOf(Category category, bool stale) {
         {0xdb91b8, 0xd78fb6}, // Activations
         {0xc9540f, 0xd0601c}, // Logits
         {0xefdd62, 0xe0d267}, // Temporaries
+        {0x9a7b5c, 0xa88a6c}, // Unattributed
         {0x4d5560, 0xb3bac4}, // Workspace
         {0xeceef1, 0x2a2f37}, // AllocatorCache
     }};

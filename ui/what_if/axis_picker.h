@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/explore/sweep_axis.h"
+#include "core/whatif/explore/sweep_axis.h"
 
 #include <QWidget>
 

@@ -1,6 +1,6 @@
 #include "ui/what_if/candidate_view.h"
 
-#include "core/explore/search_report.h"
+#include "core/whatif/explore/search_report.h"
 #include "ui/charts/line_chart.h"
 #include "ui/theme/symbols.h"
 #include "ui/widgets/figure_table.h"

@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/resources.h"
-#include "core/explore/comparison_report.h"
+#include "core/whatif/explore/comparison_report.h"
 #include "ui/files/example_gallery.h"
 #include "ui/session/session.h"
 #include "ui/what_if/peak_bars.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/explore/sweep.h"
+#include "core/whatif/explore/sweep.h"
 #include "ui/charts/chart.h"
 
 namespace headroom::ui {

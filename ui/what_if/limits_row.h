@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/explore/plan_limits.h"
+#include "core/whatif/explore/plan_limits.h"
 #include "ui/session/background_job.h"
 
 #include <QWidget>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/explore/search.h"
+#include "core/whatif/explore/search.h"
 #include "ui/page.h"
 #include "ui/session/background_job.h"
 

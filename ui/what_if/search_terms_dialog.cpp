@@ -1,6 +1,6 @@
 #include "ui/what_if/search_terms_dialog.h"
 
-#include "core/catalog/catalog.h"
+#include "core/plan/catalog/catalog.h"
 #include "ui/widgets/text.h"
 
 #include <QCheckBox>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/explore/search.h"
+#include "core/whatif/explore/search.h"
 
 #include <QDialog>
 

@@ -1,6 +1,6 @@
 #include "ui/what_if/waterfall_chart.h"
 
-#include "core/explore/comparison_report.h"
+#include "core/whatif/explore/comparison_report.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/text.h"
 

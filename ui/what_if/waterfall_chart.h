@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/explore/comparison.h"
+#include "core/whatif/explore/comparison.h"
 #include "ui/charts/chart.h"
 
 namespace headroom::ui {

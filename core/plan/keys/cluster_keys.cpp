@@ -1,7 +1,7 @@
 #include "core/base/format.h"
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
-#include "core/catalog/catalog.h"
+#include "core/plan/catalog/catalog.h"
 #include "core/plan/keys/limits.h"
 #include "core/plan/keys/plan_keys.h"
 

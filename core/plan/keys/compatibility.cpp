@@ -1,5 +1,5 @@
 #include "core/base/spelling.h"
-#include "core/model/decoder.h"
+#include "core/plan/model/decoder.h"
 #include "core/plan/keys/form.h"
 #include "core/plan/keys/plan_keys.h"
 #include "core/plan/strategy/deepspeed_options.h"

@@ -1,8 +1,8 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
-#include "core/catalog/catalog.h"
-#include "core/model/families.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/plan/model/families.h"
 #include "core/plan/keys/plan_keys.h"
 
 #include <fmt/core.h>

@@ -163,6 +163,7 @@ Plan readPlan(const Json& json, const std::filesystem::path& folder, KeyLog* log
     checkCompatibility(training, plan);
     root.attempt([&] { readImportRemarks(JsonValue(&json, {}), plan); });
     plan.findings.insert(plan.findings.end(), plan.model->findings.begin(), plan.model->findings.end());
+    plan.pretrained = plan.model;
     if (log == nullptr)
         plan.model = tunedModel(plan);
     return plan;

@@ -1,4 +1,4 @@
-#include "core/model/decoder.h"
+#include "core/plan/model/decoder.h"
 #include "core/plan/keys/limits.h"
 #include "core/plan/keys/plan_keys.h"
 #include "core/plan/keys/type_choices.h"

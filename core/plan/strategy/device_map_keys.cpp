@@ -2,7 +2,7 @@
 #include "core/base/json_text.h"
 #include "core/base/size_text.h"
 #include "core/base/spelling.h"
-#include "core/catalog/overheads.h"
+#include "core/plan/catalog/overheads.h"
 #include "core/plan/strategy/device_map_options.h"
 #include "core/plan/strategy/strategy_kinds.h"
 

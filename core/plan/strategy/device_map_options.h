@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/plan/strategy/strategy_options.h"
-#include "core/sharding/device_map.h"
+#include "core/plan/sharding/device_map.h"
 
 namespace headroom {
 

@@ -1,7 +1,7 @@
 #include "core/plan/strategy/parallel_keys.h"
 
 #include "core/base/spelling.h"
-#include "core/model/decoder.h"
+#include "core/plan/model/decoder.h"
 #include "core/plan/keys/limits.h"
 
 #include <fmt/core.h>

@@ -2,7 +2,7 @@
 
 #include "core/base/scoped.h"
 #include "core/plan/strategy/strategy_options.h"
-#include "core/sharding/groups.h"
+#include "core/plan/sharding/groups.h"
 #include "runtime/kernels/kernel_list.h"
 #include "runtime/train/executor.h"
 #include "runtime/train/ops/elementwise.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/decoder.h"
+#include "core/plan/model/decoder.h"
 #include "runtime/train/tensor.h"
 
 namespace headroom::runtime {

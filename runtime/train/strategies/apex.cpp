@@ -1,4 +1,4 @@
-#include "core/sharding/apex_buckets.h"
+#include "core/plan/sharding/apex_buckets.h"
 #include "runtime/kernels/kernel_list.h"
 #include "runtime/train/optimizer.h"
 #include "runtime/train/strategies/strategy.h"

@@ -1,6 +1,6 @@
 #include "core/base/scoped.h"
 #include "core/plan/strategy/device_map_options.h"
-#include "core/sharding/groups.h"
+#include "core/plan/sharding/groups.h"
 #include "runtime/train/ops/elementwise.h"
 #include "runtime/train/strategies/single.h"
 

@@ -1,4 +1,4 @@
-#include "core/sharding/chunk_schedule.h"
+#include "core/plan/sharding/chunk_schedule.h"
 #include "runtime/kernels/kernel_list.h"
 #include "runtime/train/optimizer.h"
 #include "runtime/train/strategies/strategy.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/sharding/groups.h"
+#include "core/plan/sharding/groups.h"
 #include "runtime/train/communicator.h"
 #include "runtime/train/optimizer.h"
 

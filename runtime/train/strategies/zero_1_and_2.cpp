@@ -1,4 +1,4 @@
-#include "core/sharding/flat_partition.h"
+#include "core/plan/sharding/flat_partition.h"
 #include "runtime/device/out_of_memory.h"
 #include "runtime/train/strategies/zero.h"
 

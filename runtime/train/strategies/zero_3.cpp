@@ -1,4 +1,4 @@
-#include "core/sharding/gather_schedule.h"
+#include "core/plan/sharding/gather_schedule.h"
 #include "runtime/train/strategies/zero.h"
 
 #include <algorithm>

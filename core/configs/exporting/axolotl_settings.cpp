@@ -1,0 +1,149 @@
+#include "core/base/spelling.h"
+#include "core/base/words.h"
+#include "core/configs/exporting/writers.h"
+
+namespace headroom {
+namespace {
+
+Json axolotlTypes(const EffectivePlan& plan) {
+    const Training& training = plan.plan.training;
+    const DType mixed = plan.isKind("deepspeed")
+                            ? training.weights
+                            : training.autocast.value_or(plan.plan.strategy->forwardType().value_or(DType::Fp32));
+    return {{"bf16", mixed == DType::Bf16},
+            {"fp16", mixed == DType::Fp16},
+            {"bfloat16", onlyIf(!isHalf(mixed) && training.weights == DType::Bf16, true)},
+            {"float16", onlyIf(!isHalf(mixed) && training.weights == DType::Fp16, true)}};
+}
+
+Json axolotlAdapter(const EffectivePlan& plan) {
+    const std::optional<Lora>& lora = plan.plan.training.lora;
+    const Json type = plan["training.quantization.type"];
+    const bool isFourBits = type == "nf4" || type == "fp4";
+    const bool isUsual = type == "nf4" && plan["training.quantization.double_quant"] == true;
+    return {{"adapter", onlyIf(lora.has_value(), isFourBits ? "qlora" : "lora")},
+            {"load_in_4bit", onlyIf(isFourBits, true)},
+            {"load_in_8bit", onlyIf(type == "int8", true)},
+            {"bnb_config_kwargs", onlyIf(isFourBits && !isUsual,
+                                         {{"bnb_4bit_quant_type", type},
+                                          {"bnb_4bit_use_double_quant", plan["training.quantization.double_quant"]}})},
+            {"lora_r", plan["training.lora.rank"]},
+            {"lora_dropout", plan["training.lora.dropout"]},
+            {"lora_target_linear", onlyIf(lora && lora->targets.empty(), true)},
+            {"lora_target_modules", lora ? onlyIf(!lora->targets.empty(), lora->targets) : Json()},
+            {"lora_modules_to_save", lora ? onlyIf(!lora->alsoTrained.empty(), lora->alsoTrained) : Json()},
+            {"peft_autocast_adapter_dtype", onlyIf(lora && !lora->inFp32, false)}};
+}
+
+Json axolotlLoss(const EffectivePlan& plan, const OwnFile& own) {
+    const LossKind loss = plan.plan.training.loss;
+    Json plugins = own.at("plugins") != nullptr && own.at("plugins")->json().is_array() ? own.at("plugins")->json()
+                                                                                        : Json::array();
+    const std::string listed = plugins.dump();
+    const bool hasCut = mentions(listed, "cut_cross_entropy");
+    if (loss == LossKind::Fused && !hasCut && !mentions(listed, "liger"))
+        plugins.push_back("axolotl.integrations.liger.LigerPlugin");
+    return {{"plugins", onlyIf(!plugins.empty(), plugins)},
+            {hasCut ? "cut_cross_entropy" : "liger_fused_linear_cross_entropy",
+             onlyIf(hasCut || loss == LossKind::Fused, loss == LossKind::Fused)},
+            {"chunked_cross_entropy", onlyIf(loss == LossKind::Chunked, true)},
+            {"chunked_cross_entropy_num_chunks", plan["training.loss_chunks"]}};
+}
+
+Json axolotlFsdp(const EffectivePlan& plan, const OwnFile& own) {
+    Json config = Json::object();
+    const auto set = [&](const std::string& name, const Json& value) {
+        config[own.spelling({"fsdp_config." + name, "fsdp_config.fsdp_" + name})] = value;
+    };
+    set("auto_wrap_policy", "TRANSFORMER_BASED_WRAP");
+    set("sharding_strategy", plan["strategy.sharding_strategy"] == "_HYBRID_SHARD_ZERO2"
+                                 ? Json("HYBRID_SHARD_ZERO2")
+                                 : plan["strategy.sharding_strategy"]);
+    set("reshard_after_forward", onlyIf(plan.isKind("fsdp2"), plan["strategy.reshard_after_forward"] != false));
+    set("offload_params", plan["strategy.cpu_offload"]);
+    set("cpu_offload_pin_memory", onlyIf(plan["strategy.pin_memory"] == false, false));
+    set("cpu_ram_efficient_loading", plan["strategy.init"] != "host");
+    for (const std::string name : {"backward_prefetch", "forward_prefetch", "use_orig_params", "limit_all_gathers"})
+        set(name, plan["strategy." + name]);
+    set("state_dict_type", plan.plan.training.save == SaveKind::Sharded ? "SHARDED_STATE_DICT" : "FULL_STATE_DICT");
+    return config;
+}
+
+Json axolotlStrategy(const EffectivePlan& plan, const OwnFile& own) {
+    const bool isFsdp = plan.isKind("fsdp1 fsdp2");
+    const bool isZero = !isFsdp && !plan.isKind("single ddp device_map");
+    const ConfigNode* file = own.at("deepspeed");
+    const Parallelism& degrees = plan.plan.strategy->parallelism;
+    const std::int64_t replicas = shardedReplicas(plan);
+    const bool hasMesh =
+        plan.isKind("fsdp2") && (degrees.tensor > 1 || degrees.context > 1 || degrees.expert > 1 || replicas > 1);
+    const bool hasLimits = own.at("max_memory") != nullptr || own.at("gpu_memory_limit") != nullptr;
+    const Json* written = plan.document.find("strategy.device_map");
+    // With limits axolotl would discard the map and fill the GPUs its own way, so the map is spelled out instead.
+    const bool isByName = plan.document.find("strategy.max_memory") == nullptr &&
+                          (written == nullptr || written->is_string()) && !hasLimits;
+    return {{"deepspeed", !isZero ? Json()
+                          : file != nullptr && file->kind == ConfigNode::Kind::Scalar && !file->isNull()
+                              ? file->json()
+                              : deepSpeedSettings(plan)},
+            {"fsdp", onlyIf(plan.isKind("fsdp1") && own.at("fsdp") != nullptr,
+                            own.at("fsdp") != nullptr ? own.at("fsdp")->json() : Json())},
+            {"fsdp_version", onlyIf(isFsdp, plan.isKind("fsdp1") ? 1 : 2)},
+            {"fsdp_config", isFsdp ? axolotlFsdp(plan, own) : Json()},
+            {"accelerator_config", onlyIf(plan["strategy.no_sync"] == false,
+                                          {{"gradient_accumulation_kwargs", {{"sync_each_batch", true}}}})},
+            {"dp_replicate_size", onlyIf(hasMesh && replicas > 1, replicas)},
+            {"dp_shard_size", onlyIf(hasMesh, std::max<std::int64_t>(1, plan.plan.cluster.worldSize() / degrees.tensor /
+                                                                            degrees.context / replicas))},
+            {"tensor_parallel_size", onlyIf(hasMesh && degrees.tensor > 1, degrees.tensor)},
+            {"context_parallel_size", onlyIf(hasMesh && degrees.context > 1, degrees.context)},
+            {"expert_parallel_size", onlyIf(hasMesh && degrees.expert > 1, degrees.expert)},
+            {"ddp_bucket_cap_mb", onlyIf(plan.isKind("ddp") && plan["strategy.bucket_cap_mb"].is_number_integer(),
+                                         plan["strategy.bucket_cap_mb"])},
+            {"ddp_find_unused_parameters", plan["strategy.find_unused_parameters"]},
+            {"device_map", !plan.isKind("device_map") ? Json()
+                           : !isByName                ? plan["strategy.device_map"]
+                                       : Json(written != nullptr ? lowerCase(written->get<std::string>()) : "auto")}};
+}
+
+} // namespace
+
+Json axolotlSettings(const EffectivePlan& plan, const OwnFile& own) {
+    const Training& training = plan.plan.training;
+    Json config{{"base_model", onlyIf(own.root == nullptr, plan.modelName())},
+                {"sequence_len", training.sequenceLength},
+                {"micro_batch_size", training.microBatch}};
+    const bool hasBatchSize = own.at("batch_size") != nullptr && own.at("gradient_accumulation_steps") == nullptr;
+    config[hasBatchSize ? "batch_size" : "gradient_accumulation_steps"] =
+        training.gradientAccumulation * (hasBatchSize ? training.microBatch : 1);
+    config.update(axolotlTypes(plan));
+    config["optimizer"] = trainerOptimizerName(training);
+    if (own.at("flash_attention") != nullptr || own.at("sdp_attention") != nullptr)
+        config.update({{"flash_attention", training.attention == AttentionKind::Flash},
+                       {"sdp_attention", onlyIf(training.attention == AttentionKind::Sdpa, true)},
+                       {"eager_attention", onlyIf(training.attention == AttentionKind::Eager, true)}});
+    else
+        config["attn_implementation"] = transformersAttentionName(training.attention);
+    config["gradient_checkpointing"] = training.checkpointing != Checkpointing::None;
+    config["activation_offloading"] = onlyIf(training.offloadsActivations, true);
+    config.update(axolotlAdapter(plan));
+    const Json* alpha = plan.document.find("training.lora.alpha");
+    if (training.lora && own.at("lora_alpha") == nullptr)
+        config["lora_alpha"] = alpha != nullptr ? *alpha : Json(2 * training.lora->rank); // axolotl needs one
+    config.update(axolotlLoss(plan, own));
+    config.update(
+        {{"rl", onlyIf(training.preference.has_value(), "dpo")},
+         {"rl_adapter_ref_model", onlyIf(training.lora && training.preference == Reference::SecondModel, true)},
+         {"precompute_ref_log_probs", onlyIf(training.preference == Reference::Precomputed, true)},
+         {"val_set_size", training.evaluation ? 0.05 : 0},
+         {"eval_batch_size",
+          onlyIf(plan["training.evaluate.micro_batch"] != training.microBatch || own.at("eval_batch_size") != nullptr,
+                 plan["training.evaluate.micro_batch"])},
+         {"eval_sequence_len", onlyIf(plan["training.evaluate.sequence_length"] != training.sequenceLength,
+                                      plan["training.evaluate.sequence_length"])},
+         {"save_strategy", onlyIf(training.save == SaveKind::None, "no")}});
+    config.update(axolotlStrategy(plan, own));
+    return config;
+}
+
+} // namespace headroom

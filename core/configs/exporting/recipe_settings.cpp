@@ -1,0 +1,159 @@
+#include "core/base/words.h"
+#include "core/configs/exporting/writers.h"
+
+namespace headroom {
+namespace {
+
+Json trainingArguments(const EffectivePlan& plan, const OwnFile& own) {
+    const Training& training = plan.plan.training;
+    const DType mixed = plan.isKind("deepspeed") ? training.weights : training.autocast.value_or(DType::Fp32);
+    return {{"per_device_train_batch_size", training.microBatch},
+            {"gradient_accumulation_steps", training.gradientAccumulation},
+            {"per_device_eval_batch_size", plan["training.evaluate.micro_batch"]},
+            {"bf16", mixed == DType::Bf16},
+            {"fp16", mixed == DType::Fp16},
+            {"optim", onlyIf(training.optimizer != OptimizerKind::Muon, trainerOptimizerName(training))},
+            {"deepspeed",
+             onlyIf(plan.isKind("deepspeed"), own.at("deepspeed") != nullptr ? own.at("deepspeed")->json() : Json())},
+            {"ddp_find_unused_parameters",
+             onlyIf(own.at("ddp_find_unused_parameters") != nullptr, plan["strategy.find_unused_parameters"])}};
+}
+
+std::string fullTypeName(const Json& type) {
+    return type == "bf16" ? "bfloat16" : type == "fp16" ? "float16" : "float32";
+}
+
+} // namespace
+
+Json trainerSettings(const EffectivePlan& plan, const OwnFile& own) {
+    const Training& training = plan.plan.training;
+    const bool isTrainers = own.at("per_device_train_batch_size") != nullptr ||
+                            own.at("model_name_or_path") != nullptr || own.at("do_train") != nullptr;
+    Json arguments = isTrainers ? trainingArguments(plan, own) : Json::object();
+    const bool hasNewName = own.at("activation_checkpointing") != nullptr;
+    if (isTrainers)
+        arguments.update({{hasNewName ? "activation_checkpointing" : "gradient_checkpointing",
+                           training.checkpointing != Checkpointing::None},
+                          {"use_liger_kernel", training.loss == LossKind::Fused}});
+    // The rest are each script's own, so only those that it is known to take are touched.
+    const auto revise = [&](std::string_view names, const Json& value) {
+        for (const std::string& name : splitAt(names, " "))
+            if (own.at(name) != nullptr && !value.is_null())
+                arguments[name] = value;
+    };
+    revise("max_length max_seq_length model_max_length block_size max_seq_len seq_length seq_len max_source_length "
+           "max_len",
+           training.sequenceLength);
+    revise(isTrainers ? "" : "micro_batch_size train_batch_size batch_size", training.microBatch);
+    revise("gradient_accumulation_steps accumulation_steps", training.gradientAccumulation);
+    revise("resolution", plan["training.resolution"]);
+    revise("attn_implementation", transformersAttentionName(training.attention));
+    revise("lora_r lora_rank", plan["training.lora.rank"]);
+    revise("lora_dropout", plan["training.lora.dropout"]);
+    for (const std::string share : {"shard_param_frac", "offload_optim_frac", "offload_param_frac"})
+        revise(share, plan["strategy." + share]);
+    return arguments;
+}
+
+Json llamaFactorySettings(const EffectivePlan& plan, const OwnFile& own) {
+    const Training& training = plan.plan.training;
+    const Json type = plan["training.quantization.type"];
+    const bool isFourBits = type == "nf4" || type == "fp4";
+    Json arguments = trainingArguments(plan, own);
+    arguments.update(
+        {{"cutoff_len", training.sequenceLength},
+         {"finetuning_type", training.lora               ? "lora"
+                             : training.frozenLayers > 0 ? "freeze"
+                                                         : "full"},
+         {"freeze_trainable_layers",
+          onlyIf(training.frozenLayers > 0, std::ssize(plan.plan.model->blocks) - training.frozenLayers)},
+         {"lora_rank", plan["training.lora.rank"]},
+         {"lora_dropout", plan["training.lora.dropout"]},
+         {"lora_target", !training.lora
+                             ? Json()
+                             : Json(training.lora->targets.empty() ? "all" : joinedWith(training.lora->targets, ","))},
+         {"additional_target",
+          training.lora ? onlyIf(!training.lora->alsoTrained.empty(), joinedWith(training.lora->alsoTrained, ","))
+                        : Json()},
+         {"quantization_bit", onlyIf(!type.is_null(), isFourBits ? 4 : 8)},
+         {"quantization_type", onlyIf(type == "fp4", type)},
+         {"double_quantization", onlyIf(plan["training.quantization.double_quant"] == false, false)},
+         {"pure_bf16", onlyIf(!training.lora && training.weights == DType::Bf16 && !plan.isKind("deepspeed"), true)},
+         {"disable_gradient_checkpointing", training.checkpointing == Checkpointing::None},
+         {"use_unsloth_gc", training.offloadsActivations},
+         {"use_muon", training.optimizer == OptimizerKind::Muon},
+         {"enable_liger_kernel", training.loss == LossKind::Fused},
+         {"flash_attn", training.attention == AttentionKind::Flash   ? "fa2"
+                        : training.attention == AttentionKind::Eager ? "disabled"
+                                                                     : "sdpa"}});
+    return arguments;
+}
+
+Json torchtuneSettings(const EffectivePlan& plan, const OwnFile& own) {
+    const Training& training = plan.plan.training;
+    constexpr const char* optimizers[] = {"torch.optim.AdamW",
+                                          "bitsandbytes.optim.AdamW8bit",
+                                          "bitsandbytes.optim.PagedAdamW8bit",
+                                          "bitsandbytes.optim.PagedAdamW",
+                                          "torch.optim.Adafactor",
+                                          "torch.optim.SGD",
+                                          "bitsandbytes.optim.Lion",
+                                          "torch.optim.Muon"};
+    const bool hasAdapters = own.at("model.lora_attn_modules") != nullptr;
+    return {{"model",
+             {{"lora_rank", onlyIf(hasAdapters, plan["training.lora.rank"])},
+              {"lora_dropout", onlyIf(hasAdapters, plan["training.lora.dropout"])}}},
+            {"tokenizer", {{"max_seq_len", training.sequenceLength}}},
+            {"batch_size", training.microBatch},
+            {"gradient_accumulation_steps", training.gradientAccumulation},
+            {"dtype", nameOf(training.weights)},
+            {"optimizer",
+             {{"_component_", optimizers[static_cast<int>(training.optimizer)]},
+              {"fused",
+               onlyIf(training.optimizer == OptimizerKind::AdamW, training.optimizerImpl == OptimizerImpl::Fused)}}},
+            {"optimizer_in_bwd", training.stepsInBackward},
+            {"loss", {{"num_output_chunks", plan["training.loss_chunks"]}}},
+            {"enable_activation_checkpointing", training.checkpointing != Checkpointing::None},
+            {"enable_activation_offloading", training.offloadsActivations},
+            {"fsdp_cpu_offload", onlyIf(plan["strategy.cpu_offload"] == true, true)},
+            {"fsdp_reshard_after_forward", onlyIf(plan["strategy.reshard_after_forward"] == false, false)}};
+}
+
+Json torchtitanSettings(const EffectivePlan& plan, const OwnFile& own) {
+    const Training& training = plan.plan.training;
+    const Parallelism& degrees = plan.plan.strategy->parallelism;
+    const bool hasStages = degrees.pipeline() > 1;
+    const bool isByLayer = training.checkpointing == Checkpointing::Full && training.checkpointEvery > 1;
+    const std::int64_t perStep = checkedProduct(training.microBatch, training.gradientAccumulation);
+    return {{"training",
+             {{own.spelling({"training.local_batch_size", "training.batch_size"}),
+               hasStages ? perStep : training.microBatch},
+              {"global_batch_size",
+               onlyIf(!hasStages && training.gradientAccumulation > 1,
+                      checkedProduct(perStep, degrees.replicas(plan.plan.cluster.worldSize()) / degrees.context))},
+              {"seq_len", training.sequenceLength},
+              {"dtype", fullTypeName(plan["training.weights"])},
+              {"mixed_precision_param", fullTypeName(nameOf(plan.plan.computeType()))},
+              {"enable_cpu_offload", plan["strategy.cpu_offload"] == true}}},
+            {"optimizer",
+             {{"implementation",
+               training.optimizerImpl == OptimizerImpl::ForLoop ? Json("for-loop") : plan["training.optimizer_impl"]},
+              {"early_step_in_backward", training.stepsInBackward}}},
+            {"parallelism",
+             {{"data_parallel_replicate_degree", shardedReplicas(plan)},
+              {"tensor_parallel_degree", degrees.tensor},
+              {"context_parallel_degree", degrees.context},
+              {"expert_parallel_degree", degrees.expert},
+              {"pipeline_parallel_degree", degrees.pipeline()},
+              {"pipeline_parallel_microbatch_size", onlyIf(hasStages, training.microBatch)},
+              {"pipeline_parallel_schedule", onlyIf(hasStages, degrees.virtualStages > 1 ? "Interleaved1F1B" : "1F1B")},
+              {"fsdp_reshard_after_forward",
+               onlyIf(plan.isKind("fsdp2"), (plan["strategy.reshard_after_forward"] != false) != hasStages ? "default"
+                                            : hasStages                                                    ? "always"
+                                                        : "never")}}},
+            {"activation_checkpoint",
+             {{"mode", isByLayer ? Json("selective") : plan["training.checkpointing"]},
+              {"selective_ac_option", isByLayer ? std::to_string(training.checkpointEvery) : "op"}}}};
+}
+
+} // namespace headroom

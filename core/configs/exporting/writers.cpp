@@ -1,0 +1,58 @@
+#include "core/configs/exporting/writers.h"
+
+#include "core/base/words.h"
+
+#include <algorithm>
+
+namespace headroom {
+
+const ConfigNode* OwnFile::at(std::string_view dottedPath) const {
+    const ConfigNode* node = root;
+    for (const std::string& part : splitAt(dottedPath, "."))
+        node = node != nullptr ? node->member(part) : nullptr;
+    return node;
+}
+
+std::string OwnFile::spelling(std::initializer_list<std::string> paths) const {
+    const auto* found =
+        std::find_if(paths.begin(), paths.end(), [&](const std::string& path) { return at(path) != nullptr; });
+    const std::string& path = found != paths.end() ? *found : *paths.begin();
+    return path.substr(path.rfind('.') + 1);
+}
+
+int nearestZeroStage(const EffectivePlan& plan) {
+    if (plan.isKind("deepspeed colossalai_zero"))
+        return plan[plan.isKind("deepspeed") ? "strategy.config.zero_optimization.stage" : "strategy.stage"].get<int>();
+    if (plan["strategy.sharding_strategy"] == "NO_SHARD")
+        return 0;
+    if (plan["strategy.sharding_strategy"] == "SHARD_GRAD_OP" || plan["strategy.reshard_after_forward"] == false ||
+        plan.isKind("apex_distributed_adam"))
+        return 2;
+    return plan.plan.strategy->shardsWeights() ? 3 : plan["strategy.distributed_optimizer"] == true ? 1 : 0;
+}
+
+std::string trainerOptimizerName(const Training& training) {
+    constexpr const char* names[] = {
+        "adamw_torch", "adamw_bnb_8bit", "paged_adamw_8bit", "paged_adamw_32bit", "adafactor", "sgd", "lion_32bit",
+        "muon"};
+    return training.optimizer == OptimizerKind::AdamW && training.optimizerImpl == OptimizerImpl::Fused
+               ? "adamw_torch_fused"
+               : names[static_cast<int>(training.optimizer)];
+}
+
+std::string transformersAttentionName(AttentionKind attention) {
+    return attention == AttentionKind::Flash   ? "flash_attention_2"
+           : attention == AttentionKind::Eager ? "eager"
+                                               : "sdpa";
+}
+
+std::int64_t shardedReplicas(const EffectivePlan& plan) {
+    const int holders = plan.plan.strategy->parallelism.replicas(plan.plan.cluster.worldSize());
+    return holders / plan.settings.countOf("strategy.shard_size", holders);
+}
+
+Json onlyIf(bool wanted, Json value) {
+    return wanted ? std::move(value) : Json();
+}
+
+} // namespace headroom

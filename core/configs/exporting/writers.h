@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/configs/exporting/effective.h"
+
+namespace headroom {
+
+/// The user's file that settings are meant for, so that they take its spellings. By default there is none.
+struct OwnFile {
+    const ConfigNode* root = nullptr;
+    bool hasTrainer = false; ///< another of the user's files fills a DeepSpeed config's "auto"
+
+    [[nodiscard]] const ConfigNode* at(std::string_view dottedPath) const;
+    /// The first of these dotted paths that the file has, or else the first.
+    [[nodiscard]] std::string spelling(std::initializer_list<std::string> paths) const;
+};
+
+// Each gives a plan in one tool's own keys. A null value is a key to leave out.
+
+Json deepSpeedSettings(const EffectivePlan& plan, const OwnFile& own = {});
+Json accelerateSettings(const EffectivePlan& plan, const OwnFile& own = {});
+Json axolotlSettings(const EffectivePlan& plan, const OwnFile& own = {});
+/// By flag, without its dashes; true for a flag with no value.
+Json megatronSettings(const EffectivePlan& plan, const OwnFile& own = {});
+
+// These only revise the user's own files.
+
+Json trainerSettings(const EffectivePlan& plan, const OwnFile& own);
+Json llamaFactorySettings(const EffectivePlan& plan, const OwnFile& own);
+Json torchtuneSettings(const EffectivePlan& plan, const OwnFile& own);
+Json torchtitanSettings(const EffectivePlan& plan, const OwnFile& own);
+
+std::string colossalSnippet(const EffectivePlan& plan);
+std::string deviceMapSnippet(const EffectivePlan& plan);
+
+/// The ZeRO stage that shards what the plan's strategy does.
+int nearestZeroStage(const EffectivePlan& plan);
+/// Trainer's `optim`.
+std::string trainerOptimizerName(const Training& training);
+std::string transformersAttentionName(AttentionKind attention);
+/// The copies of a sharded model.
+std::int64_t shardedReplicas(const EffectivePlan& plan);
+/// The value, or null to leave it out.
+Json onlyIf(bool wanted, Json value);
+
+} // namespace headroom

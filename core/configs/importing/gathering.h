@@ -1,0 +1,83 @@
+#pragma once
+
+#include "core/configs/importing/entry.h"
+#include "core/configs/importing/import.h"
+#include "core/configs/importing/source.h"
+
+#include <deque>
+#include <set>
+
+namespace headroom {
+
+/// Keys of Gathering::run.
+namespace run {
+inline constexpr std::string_view nodes = "nodes";
+inline constexpr std::string_view gpusPerNode = "gpus_per_node";
+inline constexpr std::string_view processes = "processes";      ///< on all nodes
+inline constexpr std::string_view hiddenCount = "hidden_count"; ///< why the files do not tell the processes
+inline constexpr std::string_view modelNames = "model_names";   ///< a list, the surest first
+inline constexpr std::string_view kind = "kind";                ///< a strategy's, or "fsdp" of either version
+inline constexpr std::string_view precision = "precision";      ///< mixed: "no", "bf16", "fp16", or "auto" by the cards
+inline constexpr std::string_view loadedAs = "loaded_as";       ///< a type, or "auto" by the cards
+inline constexpr std::string_view upcastsTrained = "upcasts_trained";
+inline constexpr std::string_view trainedLayers = "trained_layers";
+inline constexpr std::string_view globalBatch = "global_batch";
+inline constexpr std::string_view replicas = "replicas"; ///< of a sharded model
+inline constexpr std::string_view saves = "saves";
+inline constexpr std::string_view zeroInit = "zero_init";
+inline constexpr std::string_view weightLimits = "weight_limits"; ///< axolotl's: a map, or one size for every GPU
+inline constexpr std::string_view deviceMap = "device_map";
+} // namespace run
+
+/// What the readers have found so far. They only record; settling then decides what follows from all of it together.
+class Gathering {
+public:
+    explicit Gathering(const ImportRequest& wanted) : request(wanted) {}
+
+    /// Keeps a parsed file, with the user's answers filled in.
+    Source& add(Source source);
+    /// Reads a file once, however often it is named.
+    Source& open(const std::filesystem::path& file, std::optional<SourceKind> expected = {});
+    /// A path as a file names it: beside that file, above it, or from the working folder.
+    [[nodiscard]] std::optional<std::filesystem::path> locate(const std::string& written,
+                                                              const std::string& namingFile) const;
+    /// Opens the file that a key names. Null if it is missing.
+    Source* follow(const Entry& reference, std::optional<SourceKind> expected);
+
+    void noteUnmodelled(const Origin& origin, const std::string& message);
+    /// If the key is on.
+    void noteUnmodelled(const Entry& entry, std::string_view effect);
+    void noteAdjustment(const Origin& origin, const std::string& message);
+    void noteAssumption(const std::string& message);
+    /// Reports every key under `root` that is on and was not read, unless its dotted path is among the `harmless`.
+    void noteUnreadKeys(const Entry& root, std::string_view harmless);
+
+    const ImportRequest& request;
+    std::deque<Source> sources;
+
+    Draft plan; ///< by plan key
+    Draft run;  ///< what decides plan keys only together with something else
+    Draft fsdp; ///< options of either version
+    Draft ddp;
+    Draft parallel; ///< degrees, by strategy key
+
+    std::optional<ConfigNode> deepSpeed;
+    const Source* givenDeepSpeed = nullptr; ///< one that the user gave, which stands in for any that a file names
+    Draft deepSpeedFills;                   ///< what accelerate puts in place of "auto", by path in the config
+
+    bool hasRecipe = false;     ///< some file gives the training's settings, so its tool's defaults hold for the rest
+    bool usesAccelerate = true; ///< as Trainer and all that is built on it do
+
+    std::vector<ImportQuestion> questions;
+    std::set<std::string> usedAnswers; ///< the keys of the request's settings that answered one
+
+    Json assumptions = Json::array();
+    Json adjustments = Json::array();
+    Json unmodelled = Json::array();
+};
+
+inline constexpr std::string_view figuresWithoutIt = "The figures are for a run without it.";
+inline constexpr std::string_view usuallySavesMemory =
+    "The figures are for a run without it, which usually needs more memory.";
+
+} // namespace headroom

@@ -1,0 +1,99 @@
+#include "core/configs/importing/given_settings.h"
+
+#include "core/base/error.h"
+#include "core/base/json_text.h"
+#include "core/base/spelling.h"
+#include "core/base/words.h"
+#include "core/configs/importing/syntax/config_node.h"
+#include "core/plan/settings.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+std::vector<std::string> settingKeysOf(const PlanDocument& document) {
+    std::vector<std::string> keys;
+    for (const Setting& setting : applicableSettings(document))
+        keys.push_back(setting.key);
+    return keys;
+}
+
+/// The one key that ends in `key`, or else `key` itself.
+std::string wholeKeyFor(const std::string& key, const PlanDocument& document) {
+    std::vector<std::string> keys = settingKeysOf(document);
+    std::erase_if(keys, [&](const std::string& whole) { return !whole.ends_with('.' + key); });
+    return keys.size() == 1 ? keys.front() : key;
+}
+
+[[noreturn]] void refuseGivenSetting(const GivenSetting& setting, const PlanDocument& document) {
+    if (setting.key == trainerQuestion || setting.key == methodQuestion)
+        throw InputError(setting.option, "goes only with the arguments of transformers' Trainer or TRL");
+    const std::string hint = didYouMean("training." + setting.key, settingKeysOf(document));
+    throw InputError(setting.option, quoteJson(setting.key) + " is neither a plan's key nor one that was asked for" +
+                                         (hint.empty() ? "; `headroom schema` lists the keys" : hint));
+}
+
+} // namespace
+
+bool GivenSetting::isPlanKey() const {
+    return isAmong(key.substr(0, key.find('.')), "name notes model cluster training strategy allocator versions");
+}
+
+std::string GivenSetting::wholeKey() const {
+    return isPlanKey() ? key : wholeKeyFor(key, PlanDocument(Json::object()));
+}
+
+Json GivenSetting::value() const {
+    if (isAmong(key, "name notes versions.*")) // 2.10 is not the number 2.1
+        return text;
+    if (text == "null" || text.starts_with('{') || text.starts_with('[') || text.starts_with('"')) {
+        try {
+            return parseJson(text);
+        } catch (const InputError& error) {
+            throw InputError(key, error.cause());
+        }
+    }
+    return isAmong(key, "*.targets *.modules_to_save") ? Json(splitAt(text, ", ")) : typedScalar(text);
+}
+
+GivenSetting parseGivenSetting(std::string_view text) {
+    const std::size_t equals = std::min(text.find('='), text.size());
+    GivenSetting setting{std::string(trimmed(text.substr(0, equals))),
+                         std::string(trimmed(text.substr(std::min(equals + 1, text.size()))))};
+    if (setting.key.empty() || setting.text.empty())
+        throw InputError("--set", "must be KEY=VALUE, as in training.micro_batch=4, not " + quoteJson(text));
+    return setting;
+}
+
+PlanDocument withGivenSettings(PlanDocument document, std::vector<GivenSetting> settings) {
+    // Another strategy clears the options of the last, so it goes before its own options.
+    std::stable_partition(settings.begin(), settings.end(),
+                          [](const GivenSetting& setting) { return setting.key == "strategy.kind"; });
+    for (GivenSetting& setting : settings) {
+        if (!setting.isPlanKey())
+            setting.key = wholeKeyFor(setting.key, document);
+        if (!setting.isPlanKey())
+            refuseGivenSetting(setting, document);
+        if (setting.key.starts_with("model.config."))
+            document = document.with("model", {{"config", document.modelConfig()}});
+        else if (setting.key == "model.preset")
+            document = document.without("model");
+        const Json value = setting.value();
+        document = value.is_null() ? document.without(setting.key) : withSetting(document, setting.key, value);
+    }
+    return document;
+}
+
+std::vector<GivenSetting> recordedAnswers(const PlanDocument& document) {
+    std::vector<GivenSetting> answers;
+    if (const Json* recorded = document.find("imported.answers"); recorded != nullptr && recorded->is_object())
+        for (const auto& answer : recorded->items())
+            if (answer.value().is_string())
+                answers.push_back({answer.key(), answer.value().get<std::string>()});
+    return answers;
+}
+
+} // namespace headroom

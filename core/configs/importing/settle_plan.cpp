@@ -1,0 +1,117 @@
+#include "core/base/json_text.h"
+#include "core/base/words.h"
+#include "core/configs/importing/settle.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+PlanDocument documentOf(const Draft& draft) {
+    PlanDocument document({{"format", 1},
+                           {"model", nullptr},
+                           {"cluster", Json::object()},
+                           {"training", Json::object()},
+                           {"strategy", Json::object()}});
+    for (const char* first : {"cluster.nodes", "training.micro_batch", "training.sequence_length", "strategy.kind"})
+        if (draft.find(first) != nullptr)
+            document = document.with(first, draft.valueOf(first));
+    for (const auto& [key, stated] : draft.items())
+        document = document.with(key, stated.value);
+    return document;
+}
+
+/// The value that an error's key lies in, or else the first under that key.
+const Draft::Item* blamed(const Draft& draft, const std::string& key) {
+    const Draft::Item* found = nullptr;
+    for (const Draft::Item& item : draft.items())
+        if (isUnderKey(key, item.first) || (found == nullptr && isUnderKey(item.first, key)))
+            found = &item;
+    return found;
+}
+
+[[noreturn]] void failInSource(const InputError& error, const Gathering& found) {
+    constexpr std::string_view config = "strategy.config.";
+    if (found.deepSpeed && error.key().starts_with(config)) {
+        const ConfigNode* node = &*found.deepSpeed;
+        const std::string path = error.key().substr(config.size());
+        for (const std::string& part : splitAt(path, "."))
+            node = node->member(part) != nullptr ? node->member(part) : node;
+        Origin{Standing::Written, path, node->file, node->line}.fail(error.cause());
+    }
+    const Draft::Item* item = blamed(found.plan, error.key());
+    if (item == nullptr || item->second.origin.file.empty())
+        throw InputError(error.key(), error.cause(), found.sources.empty() ? "" : found.sources.front().name);
+    item->second.origin.fail(error.cause());
+}
+
+/// PEFT skips a target that matches nothing, as long as another does match.
+bool dropUnmatchedName(const InputError& error, Gathering& found) {
+    const Stated* names = found.plan.find(error.key());
+    if (names == nullptr || !names->value.is_array())
+        return false;
+    const auto unmatched = std::find_if(names->value.begin(), names->value.end(),
+                                        [&](const Json& name) { return error.cause().starts_with(quoteJson(name)); });
+    if (unmatched == names->value.end())
+        return false;
+    Stated rest = *names;
+    found.noteUnmodelled(rest.origin,
+                         fmt::format("{} names no layer of this model, so it is not modelled.{}", quoteJson(*unmatched),
+                                     rest.value.size() == 1 && error.key().ends_with("targets")
+                                         ? " The figures adapt every linear layer."
+                                         : ""));
+    rest.value.erase(unmatched - names->value.begin());
+    rest.value.empty() ? found.plan.erase(error.key()) : found.plan.force(error.key(), rest);
+    return true;
+}
+
+/// Takes out a setting without which the run needs about as much memory or more. False if there is none to blame.
+bool repair(const InputError& error, Gathering& found) {
+    if (isAmong(error.key(), "training.lora.targets training.lora.modules_to_save"))
+        return dropUnmatchedName(error, found);
+    const bool isUnderSplit = error.cause().starts_with("is not modelled under tensor");
+    const Draft::Item* item = blamed(found.plan, error.key());
+    for (const char* degree : {"strategy.tensor_parallel", "strategy.expert_parallel", "strategy.pipeline_parallel"})
+        if (isUnderSplit && found.plan.valueOf("strategy.kind") == "fsdp2" && found.plan.find(degree) != nullptr)
+            item = blamed(found.plan, degree);
+    if (item == nullptr)
+        return false;
+    const auto [key, stated] = *item;
+    const bool isDegree = isAmong(key, "strategy.*") && isAmong(key, "*_parallel *.virtual_stages") &&
+                          (isUnderSplit || found.plan.valueOf("strategy.kind") == "fsdp2" || found.request.overrides());
+    const bool isSaver = isAmong(key, "training.loss training.optimizer training.optimizer_in_backward "
+                                      "training.attention strategy.context_parallel_comm");
+    const bool isOpenPlans = stated.origin.standing == Standing::Inherited && key.starts_with("training.");
+    if (!isDegree && !isSaver && !isOpenPlans)
+        return false;
+    found.noteUnmodelled(
+        stated.origin,
+        fmt::format("{} of {} is not modelled in this run, so the figures are for its default. The cause: {} {}.", key,
+                    quoteJson(stated.value), error.key(), error.cause()));
+    found.plan.erase(key);
+    if (const std::int64_t size = found.plan.countOf("strategy.shard_size", 0);
+        size > 0 && isAmong(key, "*.tensor_parallel *.pipeline_parallel") && stated.value.is_number_integer())
+        found.plan.force(
+            "strategy.shard_size",
+            found.plan.find("strategy.shard_size")->implies(checkedProduct(size, stated.value.get<std::int64_t>())));
+    return true;
+}
+
+} // namespace
+
+PlanDocument settlePlan(Gathering& found) {
+    for (;;) {
+        PlanDocument document = documentOf(found.plan);
+        try {
+            (void)document.resolve();
+            return document;
+        } catch (const InputError& error) {
+            if (!repair(error, found))
+                failInSource(error, found);
+        }
+    }
+}
+
+} // namespace headroom

@@ -1,0 +1,233 @@
+#include "core/base/spelling.h"
+#include "core/base/words.h"
+#include "core/configs/importing/tools/readers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+void refuseAxolotlMethods(const Entry& root) {
+    if (const Entry method = root["rl"]; method.isOn() && !isAmong(method.word(), "dpo ipo")) {
+        std::string name = method.word();
+        std::transform(name.begin(), name.end(), name.begin(),
+                       [](char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c; });
+        method.refuse(name);
+    }
+    root.refuseAny({{"gptq", "GPTQ"},
+                    {"fp8", "Float8"},
+                    {"qat", "quantisation-aware training (QAT)"},
+                    {"kd_trainer", "knowledge distillation"},
+                    {"reward_model", "reward models"},
+                    {"process_reward_model", "reward models"}});
+    const Entry format = root["model_quantization_config"];
+    if (!root["model_quantization_config_kwargs"]["dequantize"].flag() && format.isOn())
+        format.refuse(mentions(format.word(), "mxfp4") ? "MXFP4" : format.text());
+    if (const Entry adapter = root["adapter"]; adapter.isOn() && !isAmong(adapter.word(), "lora qlora"))
+        adapter.refuse("the adapter " + adapter.word());
+}
+
+/// As its resolve_dtype does: bf16 and fp16 turn on autocast, while bfloat16 and float16 only set the weights' type.
+void readAxolotlTypes(const Entry& root, Gathering& found) {
+    const Entry bf16 = root["bf16"];
+    const Entry fp16 = root["fp16"];
+    const Entry plainBf16 = root["bfloat16"];
+    const Entry plainFp16 = root["float16"];
+    const bool isAuto = bf16.node() == nullptr || bf16.word() == "auto";
+    const Stated precision = isAuto && !fp16.flag()   ? bf16.says("auto")
+                             : !isAuto && bf16.flag() ? bf16.says("bf16")
+                             : fp16.flag()            ? fp16.says("fp16")
+                                                      : bf16.says("no");
+    found.run.force(run::precision, precision);
+    const bool eightBits = root["load_in_8bit"].flag();
+    found.run.offer(run::loadedAs, plainBf16.flag()          ? plainBf16.says("bf16")
+                                   : precision.value != "no" ? precision
+                                   : plainFp16.flag()        ? plainFp16.says("fp16")
+                                                             : bf16.says(eightBits ? "fp16" : "fp32"));
+}
+
+void readAxolotlAdapter(const Entry& root, Gathering& found) {
+    const Entry adapter = root["adapter"];
+    const Entry fourBits = root["load_in_4bit"];
+    const Entry eightBits = root["load_in_8bit"];
+    const bool isQuantised = adapter.word() == "qlora" ? fourBits.flag() : adapter.isOn() && eightBits.flag();
+    if (!isQuantised && (fourBits.flag() || eightBits.flag() || adapter.word() == "qlora"))
+        found.noteAdjustment(adapter.origin(),
+                             "axolotl quantises only with adapter: qlora and load_in_4bit, or adapter: lora and "
+                             "load_in_8bit. The figures are for weights that are not quantised.");
+    if (!adapter.isOn())
+        return;
+    Draft& plan = found.plan;
+    const Entry rank = root["lora_r"];
+    plan.offer("training.lora.rank",
+               rank ? rank.count(8) : guessed(8, "lora_r is not set, so a rank of 8 is assumed."));
+    const Entry linear = root["lora_target_linear"];
+    const Entry targets = root["lora_target_modules"];
+    plan.offer("training.lora.targets",
+               linear.flag() ? linear.says({"all-linear"})
+               : targets.isOn()
+                   ? targets.says(targets.words())
+                   : guessed({"all-linear"}, "No LoRA targets are named, so every linear layer is assumed."));
+    if (const std::string named = joinedWith(targets.words(), " ");
+        linear.flag() && (mentions(named, "lm_head") || mentions(named, "embed")))
+        found.noteUnmodelled(targets.origin(), "Beside lora_target_linear, adapters on the head or the embedding are "
+                                               "left out of the figures.");
+    plan.offer("training.lora.dropout", root["lora_dropout"].says(root["lora_dropout"].number(0)));
+    offerWritten(plan, "training.lora.fp32", root["peft_autocast_adapter_dtype"].toggle(true));
+    if (const Entry saved = root["lora_modules_to_save"]; saved.isOn())
+        plan.offer("training.lora.modules_to_save", saved.says(saved.words()));
+    for (const char* kernel : {"lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel", "lora_embedding_kernel"})
+        found.noteUnmodelled(root[kernel], usuallySavesMemory);
+    if (!isQuantised)
+        return;
+    const Entry options = root["bnb_config_kwargs"];
+    const bool isFourBits = adapter.word() == "qlora";
+    plan.offer("training.quantization.type",
+               isFourBits ? fourBits.says(options["bnb_4bit_quant_type"].choice("nf4 fp4", "nf4"))
+                          : eightBits.says("int8"));
+    if (isFourBits)
+        plan.offer("training.quantization.double_quant", options["bnb_4bit_use_double_quant"].toggle(true));
+    plan.offer("training.quantization.upcast",
+               byDefault(false, "axolotl casts embeddings and norms back to 16 bits after preparing the model"));
+}
+
+void readAxolotlKernels(const Entry& root, Gathering& found) {
+    Draft& plan = found.plan;
+    for (const auto& [key, attention] :
+         {std::pair("eager_attention", "eager"), {"sdp_attention", "sdpa"}, {"flash_attention", "flash"}})
+        if (root[key].flag())
+            plan.offer("training.attention", root[key].says(attention));
+    readAttentionName(root["attn_implementation"], found);
+
+    const Entry plugins = root["plugins"];
+    bool hasCutPlugin = false;
+    for (const std::string& plugin : plugins.words()) {
+        hasCutPlugin = hasCutPlugin || mentions(plugin, "cut_cross_entropy");
+        if (!isAmong(plugin, "*cut_cross_entropy* *liger* *lm_eval* *swanlab*"))
+            found.noteUnmodelled(plugins.origin(),
+                                 fmt::format("The plugin {} is not modelled. {}",
+                                             plugin.substr(plugin.rfind('.') + 1, 80), figuresWithoutIt));
+    }
+    if (const Entry chunked = root["chunked_cross_entropy"]; chunked.flag()) {
+        plan.offer("training.loss", chunked.says("chunked"));
+        plan.offer("training.loss_chunks", root["chunked_cross_entropy_num_chunks"].count(8));
+    }
+    if (const Entry liger = root["liger_fused_linear_cross_entropy"]; liger.flag())
+        plan.offer("training.loss", liger.says("fused"));
+    if (const Entry cut = root["cut_cross_entropy"]; cut.flag(hasCutPlugin)) {
+        plan.offer("training.loss", (cut ? cut : plugins).says("fused"));
+        found.noteUnmodelled(
+            (cut ? cut : plugins).origin(),
+            "Cut Cross Entropy is not modelled. The figures are for Liger's fused loss, which keeps no logits either.");
+    }
+    for (const Entry& entry : root.members())
+        if (const std::string key = plainKey(entry.node()->key);
+            !entry.node()->wasRead &&
+            isAmong(key, "liger_* torch_compile use_kernels tiled_mlp unfrozen_parameters peft_layers_to_transform "
+                         "flash_optimum flash_attn_* quantize_moe_experts"))
+            found.noteUnmodelled(root[key], usuallySavesMemory);
+
+    const Entry checkpointing = root["gradient_checkpointing"];
+    const bool offloadsInputs = checkpointing.word().starts_with("offload") || checkpointing.word() == "unsloth";
+    plan.offer("training.checkpointing", checkpointing.says(offloadsInputs || checkpointing.flag() ? "full" : "none"));
+    if (const Entry offload = offloadsInputs ? checkpointing : root["activation_offloading"]; offload.isOn())
+        plan.offer("training.activation_offload", offload.says(true));
+}
+
+void readAxolotlBatch(const Entry& root, Gathering& found) {
+    Draft& plan = found.plan;
+    const std::int64_t micro = root["micro_batch_size"].integer(1);
+    const Entry steps = root["gradient_accumulation_steps"];
+    const Entry batch = root["batch_size"];
+    plan.offer("training.micro_batch", root["micro_batch_size"].count(1));
+    plan.offer("training.sequence_length", root["sequence_len"].count(512));
+    plan.offer("training.gradient_accumulation",
+               !steps && batch ? batch.says(std::max<std::int64_t>(1, batch.integer(1) / micro)) : steps.count(1));
+    if (root["val_set_size"].isOn() || root["test_datasets"].isOn()) {
+        plan.offer("training.evaluate.micro_batch", root["eval_batch_size"].count(micro));
+        offerWritten(plan, "training.evaluate.sequence_length", root["eval_sequence_len"].count(1));
+    }
+    const Entry save = root["save_strategy"];
+    found.run.offer(run::saves, save.says(!save || save.isOn()));
+}
+
+void readAxolotlPlacement(const Entry& root, Gathering& found) {
+    const Entry limit = root["gpu_memory_limit"];
+    const Entry limits = root["max_memory"];
+    if (limit.isOn() && limits.isOn())
+        limit.fail("axolotl refuses it beside max_memory; remove one");
+    if (limit.isOn())
+        found.run.offer(
+            run::weightLimits,
+            limit.says(limit.node()->json().is_number_integer() ? limit.node()->json().dump() + "GiB" : limit.text()));
+    if (limits.isOn() && limits.node()->kind != ConfigNode::Kind::Map)
+        limits.fail("must be a map such as {0: 20GiB, cpu: 64GiB}");
+    if (limits.isOn())
+        found.run.offer(run::weightLimits, limits.says(limits.node()->json()));
+    if (const Entry map = root["device_map"])
+        found.run.offer(run::deviceMap,
+                        map.says(map.node()->kind == ConfigNode::Kind::Map ? map.node()->json() : Json(map.word())));
+}
+
+void readAxolotlStrategy(const Entry& root, Gathering& found) {
+    readDeepSpeedReference(root["deepspeed"], found);
+    const Entry version = root["fsdp_version"];
+    const Entry config = root["fsdp_config"];
+    const Entry switches = root["fsdp"];
+    if (config.isOn() || switches.isOn()) {
+        if (root["deepspeed"].isOn())
+            root["deepspeed"].fail("axolotl refuses it beside FSDP; remove one");
+        if (version)
+            found.fsdp.offer("version", version.says(version.choice("1 2", "1") == "2" ? 2 : 1));
+        readFsdpConfig(config, switches, {}, found);
+    }
+    readAcceleratorConfig(root["accelerator_config"], found);
+    offerWritten(found.parallel, "tensor_parallel", root["tensor_parallel_size"].count(1));
+    offerWritten(found.parallel, "context_parallel",
+                 root.any({"context_parallel_size", "sequence_parallel_degree"}).count(1));
+    offerWritten(found.parallel, "expert_parallel", root["expert_parallel_size"].count(1));
+    offerWritten(found.run, run::replicas, root["dp_replicate_size"].count(1));
+    offerWritten(found.run, run::processes, root["num_processes"].count(1));
+    if (const Entry cap = root["ddp_bucket_cap_mb"])
+        found.ddp.offer("bucket_cap_mb", cap.says(cap.number(25)));
+    offerWritten(found.ddp, "find_unused_parameters", root["ddp_find_unused_parameters"].toggle(false));
+    readAxolotlPlacement(root, found);
+}
+
+} // namespace
+
+void readAxolotl(const ConfigNode& config, Gathering& found) {
+    const Entry root(config, "axolotl");
+    found.hasRecipe = true;
+    refuseAxolotlMethods(root);
+    offerModelName(root.any({"base_model_config", "base_model"}), found);
+    readAxolotlBatch(root, found);
+    readAxolotlTypes(root, found);
+    readOptimizerName(root["optimizer"], found);
+    readAxolotlAdapter(root, found);
+    if (root["rl"].isOn()) {
+        found.plan.offer("training.dpo", root["rl"].says(true));
+        if (const Entry second = root["rl_adapter_ref_model"]; second.flag())
+            found.plan.offer("training.dpo.reference", second.says("model"));
+        if (const Entry early = root["precompute_ref_log_probs"]; early.flag())
+            found.plan.offer("training.dpo.reference", early.says("precomputed"));
+    }
+    readAxolotlStrategy(root, found);
+    readAxolotlKernels(root, found);
+    found.noteUnreadKeys(
+        root, harmlessArguments() +
+                  " base_model_* model_type type_of_model processor_type is_*_model special_tokens *tokens strict "
+                  "train_on_* roles_to_train "
+                  "default_system_message chat_template* evals_per_epoch saves_per_epoch eval_strategy eval_batch_size "
+                  "eval_sequence_len eval_table_size sample_packing* max_packed_sequence_len "
+                  "lora_r lora_dropout lora_target_* lora_fan_in_fan_out lora_modules_to_save loraplus_* "
+                  "peft_use_rslora loss_watchdog* auto_resume* cosine_* ddp debug dp_shard_size "
+                  "torch_dtype experimental_skip_move_to_device skip_prepare_dataset hf_use_auth_token include_tkps "
+                  "rl_beta dpo_beta launcher gc_steps excess_length_strategy "
+                  "bnb_config_kwargs.bnb_4bit_* bnb_config_kwargs.llm_int8_threshold activation_offloading "
+                  "embeddings_skip_upcast revision_of_model min_sample_len curriculum_sampling");
+}
+
+} // namespace headroom

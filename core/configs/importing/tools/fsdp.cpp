@@ -1,0 +1,111 @@
+#include "core/base/words.h"
+#include "core/configs/importing/tools/readers.h"
+
+#include <fmt/format.h>
+
+namespace headroom {
+namespace {
+
+/// In the order of PyTorch's enum, whose numbers from 1 the configs also take.
+constexpr const char* shardingNames[] = {"FULL_SHARD", "SHARD_GRAD_OP", "NO_SHARD", "HYBRID_SHARD",
+                                         "_HYBRID_SHARD_ZERO2"};
+constexpr std::string_view shardingWords = "full_shard shard_grad_op no_shard hybrid_shard hybrid_shard_zero2";
+
+std::optional<std::string> shardingNamed(std::string_view word) {
+    const std::vector<std::string> words = splitAt(shardingWords, " ");
+    for (std::size_t index = 0; index < words.size(); ++index)
+        if (word == words[index] || word == "_" + words[index] || word == std::to_string(index + 1))
+            return shardingNames[index];
+    return {};
+}
+
+Entry fsdpOption(const Entry& config, const std::string& name) {
+    return config.any({name, "fsdp_" + name});
+}
+
+void readSharding(const Entry& config, const Entry& switches, Gathering& found) {
+    const auto offer = [&](const Entry& from, const std::string& name) {
+        found.fsdp.offer("sharding_strategy", from.says(name));
+        found.fsdp.offer("reshard_after_forward", from.says(name == "FULL_SHARD" || name == "HYBRID_SHARD"));
+        if (isAmong(name, "FULL_SHARD SHARD_GRAD_OP") || found.fsdp.valueOf("version") != 2)
+            return;
+        found.fsdp.force("version", from.says(1));
+        found.noteAdjustment(from.origin(), name + " exists only in FSDP1, so the figures are for that version.");
+    };
+    for (const std::string& word : switches.words()) {
+        if (const auto name = word.size() > 1 ? shardingNamed(word) : std::nullopt)
+            offer(switches, *name);
+        else if (word == "offload")
+            found.fsdp.offer("cpu_offload", switches.says(true));
+        else if (!isAmong(word, "auto_wrap true 1"))
+            switches.fail("takes " + replacedAll(shardingWords, " ", ", ") + ", offload and auto_wrap");
+    }
+    const Entry reshard = fsdpOption(config, "reshard_after_forward");
+    const Entry strategy = fsdpOption(config, "sharding_strategy");
+    if (reshard)
+        offer(reshard, shardingNamed(reshard.word())
+                           .value_or(shardingNamed(reshard.word()) || reshard.flag() ? "FULL_SHARD" : "SHARD_GRAD_OP"));
+    if (!strategy)
+        return;
+    const auto name = shardingNamed(strategy.word());
+    if (!name)
+        strategy.fail("must be one of " + replacedAll(shardingWords, " ", ", "));
+    if (reshard && found.fsdp.valueOf("version") == 2)
+        return; // FSDP2 takes only the newer key
+    offer(strategy, *name);
+}
+
+void readWrapping(const Entry& config, FsdpDefaults defaults, Gathering& found) {
+    const Entry policy = fsdpOption(config, "auto_wrap_policy");
+    const std::string name = policy.choice("transformer_based_wrap size_based_wrap no_wrap",
+                                           defaults.wrapsBlocks ? "transformer_based_wrap" : "no_wrap");
+    if (name == "size_based_wrap")
+        found.noteUnmodelled(policy.origin(),
+                             "Wrapping by size is not modelled. The figures are for one FSDP unit a block.");
+    if (name == "no_wrap") {
+        found.noteUnmodelled(
+            policy.origin(),
+            "With no auto-wrap policy, the whole model is one FSDP unit, which is not modelled. The figures keep it "
+            "gathered, but the real run also holds all its gradients at once. Set TRANSFORMER_BASED_WRAP.");
+        found.fsdp.force("reshard_after_forward", policy.says(false));
+        if (found.fsdp.valueOf("sharding_strategy") != "NO_SHARD")
+            found.fsdp.force("sharding_strategy", policy.says("SHARD_GRAD_OP"));
+    }
+    for (const char* unneeded :
+         {"transformer_layer_cls_to_wrap", "min_num_params", "sync_module_states", "final_state_dict_type"})
+        (void)fsdpOption(config, unneeded);
+}
+
+} // namespace
+
+void readFsdpConfig(const Entry& config, const Entry& switches, FsdpDefaults defaults, Gathering& found) {
+    Draft& options = found.fsdp;
+    found.run.offer(run::kind, {"fsdp", (switches ? switches : config).origin()});
+    const Entry version = fsdpOption(config, "version");
+    options.offer("version", version.says(version.choice("1 2", std::to_string(defaults.version)) == "2" ? 2 : 1));
+    readSharding(config, switches, found);
+    readWrapping(config, defaults, found);
+
+    options.offer("cpu_offload", config.any({"offload_params", "fsdp_offload_params", "cpu_offload"}).toggle(false));
+    offerWritten(options, "pin_memory", fsdpOption(config, "cpu_offload_pin_memory").toggle(true));
+    const Entry oneRank = fsdpOption(config, "cpu_ram_efficient_loading");
+    options.offer("init", oneRank.says(oneRank.flag(defaults.loadsOnOneRank) ? "rank0" : "host"));
+    const Entry prefetch = config.any({"backward_prefetch", "fsdp_backward_prefetch", "fsdp_backward_prefetch_policy"});
+    const std::string when = prefetch.choice("backward_pre backward_post no_prefetch 1 2", "no_prefetch");
+    options.offer("backward_prefetch", prefetch.says(isAmong(when, "backward_pre 1")    ? "BACKWARD_PRE"
+                                                     : isAmong(when, "backward_post 2") ? "BACKWARD_POST"
+                                                                                        : "NO_PREFETCH"));
+    options.offer("forward_prefetch", fsdpOption(config, "forward_prefetch").toggle(false));
+    options.offer("use_orig_params", fsdpOption(config, "use_orig_params").toggle(true));
+    offerWritten(options, "limit_all_gathers", fsdpOption(config, "limit_all_gathers").toggle(true));
+    const Entry state = fsdpOption(config, "state_dict_type");
+    options.offer("save", state.says(state.choice("full_state_dict sharded_state_dict local_state_dict",
+                                                  "full_state_dict") == "full_state_dict"
+                                         ? "full"
+                                         : "sharded"));
+    offerWritten(options, "checkpoints", fsdpOption(config, "activation_checkpointing").toggle(false));
+    if (const Entry offload = fsdpOption(config, "activation_checkpointing_offload"); offload.flag())
+        found.plan.offer("training.activation_offload", offload.says(true));
+}
+
+} // namespace headroom

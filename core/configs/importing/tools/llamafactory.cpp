@@ -1,0 +1,103 @@
+#include "core/base/words.h"
+#include "core/configs/importing/tools/readers.h"
+
+#include <fmt/format.h>
+
+namespace headroom {
+namespace {
+
+void readFactoryStage(const Entry& root, Gathering& found) {
+    if (root["model_class"] || root["dist_config"])
+        root.any({"model_class", "dist_config"}).refuse("LLaMA-Factory's v1 trainer");
+    const Entry stage = root["stage"];
+    const std::string name = stage.choice("pt sft dpo rm ppo kto", "sft");
+    if (isAmong(name, "rm ppo kto"))
+        stage.refuse(name == "rm" ? "reward models" : name == "ppo" ? "PPO" : "KTO");
+    root.refuseAny({{"use_kt", "KTransformers"},
+                    {"use_mca", "the Megatron-Core adapter"},
+                    {"use_megatron_bridge", "Megatron Bridge"}});
+    if (name != "dpo")
+        return;
+    found.plan.offer("training.dpo", stage.says(true));
+    if (const Entry loss = root["pref_loss"]; isAmong(loss.word(), "orpo simpo"))
+        found.plan.offer("training.dpo.reference", loss.says("precomputed")); // they have no reference model
+    else if (root["ref_model"].isOn())
+        found.plan.offer("training.dpo.reference", root["ref_model"].says("model"));
+}
+
+void readFactoryQuantization(const Entry& root, Gathering& found) {
+    const Entry bits = root["quantization_bit"];
+    const Entry method = root["quantization_method"];
+    if (!bits.isOn())
+        return;
+    if (!isAmong(method.word("bnb"), "bnb bitsandbytes"))
+        method.refuse("quantisation with " + method.word());
+    const bool isFourBits = bits.choice("4 8", "4") == "4";
+    found.plan.offer("training.quantization.type",
+                     bits.says(isFourBits ? root["quantization_type"].choice("nf4 fp4", "nf4") : "int8"));
+    if (isFourBits)
+        found.plan.offer("training.quantization.double_quant", root["double_quantization"].toggle(true));
+    found.plan.offer("training.quantization.upcast",
+                     byDefault(false, "LLaMA-Factory leaves embeddings and the head in 16 bits"));
+}
+
+void readFactoryTuning(const Entry& root, Gathering& found) {
+    const Entry type = root["finetuning_type"];
+    const std::string name = type.choice("lora full freeze oft", "lora");
+    if (name == "oft")
+        type.refuse("OFT");
+    readFactoryQuantization(root, found);
+    if (name == "lora") {
+        const Entry targets = root["lora_target"];
+        const std::vector<std::string> names = targets.words();
+        found.plan.offer("training.lora.rank", root["lora_rank"].count(8));
+        found.plan.offer(
+            "training.lora.targets",
+            targets.says(names.empty() || names.front() == "all" ? std::vector<std::string>{"all-linear"} : names));
+        found.plan.offer("training.lora.dropout", root["lora_dropout"].says(root["lora_dropout"].number(0)));
+        if (const Entry saved = root["additional_target"]; saved.isOn())
+            found.plan.offer("training.lora.modules_to_save", saved.says(saved.words()));
+        found.ddp.offer("find_unused_parameters", byDefault(false, "LLaMA-Factory's default under LoRA"));
+    }
+    if (name == "freeze") {
+        const Entry layers = root["freeze_trainable_layers"];
+        if (layers.integer(2, INT32_MIN) > 0)
+            found.run.offer(run::trainedLayers, layers.count(2));
+        found.noteUnmodelled(type.origin(),
+                             "Under finetuning_type freeze, only the last layers train, in fp32. The figures keep the "
+                             "frozen ones in that type too and train the head, so they err on the high side.");
+    }
+    const Entry pure = root["pure_bf16"];
+    found.run.offer(run::upcastsTrained, pure.says(!pure.flag()));
+    if (pure.flag())
+        found.run.offer(run::loadedAs, pure.says("bf16"));
+}
+
+} // namespace
+
+void readLlamaFactory(const Entry& arguments, Gathering& found) {
+    readFactoryStage(arguments, found);
+    readTrainingArguments(arguments, found);
+    offerModelName(arguments["model_name_or_path"], found);
+    found.plan.offer("training.sequence_length", arguments["cutoff_len"].count(2048));
+    const Entry disabled = arguments["disable_gradient_checkpointing"];
+    found.plan.force("training.checkpointing", disabled.says(disabled.flag() ? "none" : "full"));
+    if (const Entry offload = arguments["use_unsloth_gc"]; offload.flag())
+        found.plan.offer("training.activation_offload", offload.says(true));
+    if (const Entry muon = arguments["use_muon"]; muon.flag())
+        found.plan.offer("training.optimizer", muon.says("muon"));
+    readAttentionName(arguments["flash_attn"], found);
+    readFactoryTuning(arguments, found);
+    for (const char* key : {"use_unsloth", "use_galore", "use_apollo", "use_badam", "use_adam_mini"})
+        found.noteUnmodelled(arguments[key], usuallySavesMemory);
+    found.noteUnreadKeys(arguments,
+                         harmlessArguments() +
+                             " plot_loss val_size train_on_prompt mask_history mix_strategy interleave_probs "
+                             "buffer_size pref_* simpo_gamma dpo_label_smoothing "
+                             "lora_rank lora_target lora_dropout loraplus_* quantization_* double_quantization pissa_* "
+                             "create_new_adapter tool_format default_system enable_thinking ray_* resources_per_worker "
+                             "placement_strategy use_reentrant_gc freeze_trainable_layers rope_scaling "
+                             "disable_shuffling print_param_status");
+}
+
+} // namespace headroom

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/evidence/logs/run_log.h"
+
+#include <string>
+
+namespace headroom::own_run {
+
+enum class Cause : std::uint8_t {
+    Shortage,
+    Fragmentation,
+    OtherProcess,
+    MemoryFraction,
+    Unclear, ///< the message is cut short, or by its own figures the request should have been met
+};
+
+/// As written in JSON.
+std::string_view nameOf(Cause cause);
+
+struct Diagnosis {
+    Cause cause = Cause::Unclear;
+    std::string headline;
+    std::string explanation; ///< the figures behind it, and what to do
+    Bytes otherProcesses;
+};
+
+Diagnosis diagnose(const FailedRequest& failure);
+
+} // namespace headroom::own_run

@@ -1,0 +1,113 @@
+#include "core/evidence/probes/hardware.h"
+
+#include "core/base/error.h"
+#include "core/base/spelling.h"
+#include "core/plan/catalog/catalog.h"
+#include "core/plan/plan.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+#include <sstream>
+
+namespace headroom {
+namespace {
+
+std::set<std::string> wordsIn(std::string name) {
+    std::replace_if(
+        name.begin(), name.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
+    std::istringstream stream(lowerCase(name));
+    std::set<std::string> words;
+    for (std::string word; stream >> word;)
+        if (!word.ends_with("gb")) // the driver often leaves the size out, and the capacity tells it anyway
+            words.insert(word);
+    return words;
+}
+
+/// NCCL's size depends on the groups of ranks, and a shrunken probe has fewer or smaller ones.
+bool communicatesAlike(const PlanDocument& planned, const PlanDocument& ran) {
+    try {
+        const Plan a = planned.resolve();
+        const Plan b = ran.resolve();
+        return a.cluster.worldSize() == b.cluster.worldSize() && a.strategy->summary() == b.strategy->summary();
+    } catch (const InputError&) {
+        return false;
+    }
+}
+
+} // namespace
+
+const Gpu* cardNamed(const std::string& driverName, std::optional<Bytes> capacity) {
+    const std::set<std::string> said = wordsIn(driverName);
+    const Gpu* best = nullptr;
+    for (const Gpu& card : gpuPresets()) {
+        const std::set<std::string> own = wordsIn(card.name);
+        const bool isNear = !capacity || std::abs(ratio(card.capacity, *capacity) - 1) < 0.1;
+        if (isNear && std::includes(said.begin(), said.end(), own.begin(), own.end()) &&
+            (best == nullptr || own.size() > wordsIn(best->name).size()))
+            best = &card;
+    }
+    return best;
+}
+
+PlanDocument onThisMachine(const PlanDocument& document, const LocalMachine& machine) {
+    PlanDocument withRam =
+        document.with("cluster.host_memory", fmt::format("{} MiB", machine.host.totalMemory.count() / MiB.count()));
+    if (machine.gpus.empty())
+        return withRam;
+    Json cards = Json::array();
+    const LocalGpu* previous = nullptr;
+    for (const LocalGpu& gpu : machine.gpus) {
+        if (previous != nullptr && previous->name == gpu.name && previous->capacity == gpu.capacity)
+            cards.back()["count"] = cards.back()["count"].get<int>() + 1;
+        else if (const Gpu* known = cardNamed(gpu.name, gpu.capacity))
+            cards.push_back({{"preset", known->preset}, {"count", 1}, {"memory", gpu.capacity.count()}});
+        else
+            cards.push_back({{"name", gpu.name},
+                             {"count", 1},
+                             {"memory", gpu.capacity.count()},
+                             {"compute_capability",
+                              fmt::format("{}.{}", gpu.computeCapability.major, gpu.computeCapability.minor)}});
+        previous = &gpu;
+    }
+    return withRam.with("cluster.nodes", 1).with("cluster.gpus", cards);
+}
+
+PlanDocument withMeasuredSizes(const PlanDocument& document, const ProbeResult& result) {
+    const Json* written = document.find("cluster.gpus");
+    if (written == nullptr || !written->is_array())
+        return document;
+    // The window asks at every edit, and a probe on the CPU has no NCCL size to resolve two plans for.
+    const auto hasNccl = [](const RankMeasurement& rank) { return rank.memory.communication.has_value(); };
+    const bool hasSameCommunicators = std::any_of(result.ranks.begin(), result.ranks.end(), hasNccl) &&
+                                      communicatesAlike(document, result.ran.document);
+    Json cards = *written;
+    for (Json& card : cards) {
+        const auto is = [&](const char* key, const std::string& name) {
+            return card.contains(key) && card[key].is_string() &&
+                   lowerCase(card[key].get<std::string>()) == lowerCase(name);
+        };
+        // The largest overheads and the smallest capacity of the ranks that had this card.
+        DeviceMemory worst;
+        for (const RankMeasurement& rank : result.ranks) {
+            const Gpu* known = cardNamed(rank.device, rank.memory.capacity);
+            if (!rank.memory.capacity ||
+                !(is("name", rank.device) || (known != nullptr && is("preset", known->preset))))
+                continue;
+            worst.capacity = std::min(worst.capacity.value_or(*rank.memory.capacity), *rank.memory.capacity);
+            worst.context = std::max(worst.context, rank.memory.context);
+            if (hasSameCommunicators)
+                worst.communication = std::max(worst.communication, rank.memory.communication);
+        }
+        for (const auto& [key, bytes] :
+             {std::pair("memory", worst.capacity), {"context", worst.context}, {"nccl", worst.communication}})
+            if (bytes && !bytes->isZero())
+                card[key] = bytes->count();
+    }
+    return document.with("cluster.gpus", cards);
+}
+
+} // namespace headroom

@@ -1,0 +1,225 @@
+#include "core/evidence/probes/shrink.h"
+
+#include "core/base/error.h"
+#include "core/base/format.h"
+#include "core/plan/plan.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/pytorch_options.h"
+#include "core/engine/predict.h"
+#include "core/probe/trainer_model.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+constexpr double secondsWanted = 45;
+
+/// What can be cut.
+struct ProbeSize {
+    DecoderSpec spec;
+    int ranks = 1;
+    std::int64_t accumulation = 1;
+    std::int64_t microBatch = 1;
+    std::int64_t length = 1;
+    std::optional<Elements> bucket;
+    std::optional<double> chunk; ///< in Mi elements
+};
+
+class Shrinker {
+public:
+    Shrinker(const ProbeJob& job, const LocalMachine& machine)
+        : job_(job), machine_(machine), onCpu_(job.backend == "cpu"),
+          asked_(job.plan.document.resolve()), full_{decoderOf(*asked_.model)->spec, asked_.cluster.worldSize(),
+                                                     asked_.training.gradientAccumulation, asked_.training.microBatch,
+                                                     asked_.training.sequenceLength},
+          size_(full_) {}
+
+    ProbePlan shrink() {
+        while (!fitsInTime() || !fitsInMemory())
+            if (!cutOnce())
+                break;
+        cutChunks();
+        ProbePlan plan{document(), job_.plan.changes, job_.plan.askedFor};
+        if (size_.chunk)
+            plan.changes.emplace_back("the least chunk cut to an eighth of the model");
+        const auto note = [&](std::int64_t from, std::int64_t to, const char* words) {
+            if (from != to)
+                plan.changes.push_back(fmt::format(fmt::runtime(words), formatExact(from), formatExact(to)));
+        };
+        note(full_.spec.layers, size_.spec.layers, "{} layers cut to {}");
+        note(full_.ranks, size_.ranks, "{} ranks cut to {}");
+        note(full_.accumulation, size_.accumulation, "{} accumulation steps cut to {}");
+        note(full_.microBatch, size_.microBatch, "micro-batch of {} cut to {}");
+        note(full_.length, size_.length, "sequences of {} tokens cut to {}");
+        note(full_.spec.width, size_.spec.width, "width of {} cut to {}, and the heads and the MLP with it");
+        note(full_.spec.vocabulary, size_.spec.vocabulary, "vocabulary of {} cut to {}");
+        if (size_.bucket)
+            note(asked_.strategy->as<DeepSpeedOptions>()->reduceBucketSize.count(), size_.bucket->count(),
+                 "reduce bucket of {} elements cut to {}");
+        return plan;
+    }
+
+    /// A rank that passes its planned card's capacity stops there, so it takes no more than that.
+    [[nodiscard]] Bytes hostNeed(const Prediction& prediction) const {
+        Bytes need;
+        for (const HostPrediction& host : prediction.hosts)
+            for (const HostPhaseFigures& figures : host.phases)
+                if (figures.phase == Phase::Optimizer)
+                    need += figures.peak * std::ssize(host.nodes);
+        for (const DevicePrediction& device : prediction.devices)
+            need += onCpu_ ? std::min(device.peak.tensor, device.capacity) * std::ssize(device.ranks) : Bytes();
+        return need;
+    }
+
+private:
+    [[nodiscard]] PlanDocument document() const {
+        std::vector<std::string> noFurtherChanges;
+        PlanDocument document =
+            job_.plan.document
+                .with("model", {{"config", trainerConfigFor(asked_.model->family, size_.spec, noFurtherChanges)}})
+                .with("training.gradient_accumulation", size_.accumulation)
+                .with("training.micro_batch", size_.microBatch)
+                .with("training.sequence_length", size_.length);
+        if (size_.chunk)
+            document =
+                document.with("strategy.min_chunk_size_m", *size_.chunk).with("strategy.search_range_m", *size_.chunk);
+        if (size_.bucket)
+            document = document.with("strategy.config.zero_optimization.reduce_bucket_size", size_.bucket->count());
+        if (size_.ranks != full_.ranks)
+            document = withRanks(document, size_.ranks);
+        return asked_.strategy->spansGpus() ? withMapLike(document, asked_) : document;
+    }
+
+    [[nodiscard]] PlanDocument withRanks(PlanDocument document, int ranks) const {
+        Json cards = Json::array();
+        for (int left = ranks; left > 0;) {
+            for (Json card : *document.find("cluster.gpus")) {
+                const int count = std::min(left, card.value("count", 1));
+                card["count"] = count;
+                if (count > 0)
+                    cards.push_back(card);
+                left -= count;
+            }
+        }
+        if (document.find("strategy.shard_size") != nullptr) {
+            const int shared = asked_.strategy->as<FsdpOptions>()->shardSize;
+            document = document.with("strategy.shard_size", shared == full_.ranks ? ranks : std::gcd(shared, ranks));
+        }
+        return document.with("cluster.nodes", 1).with("cluster.gpus", cards);
+    }
+
+    /// From rates that a modest machine reaches: FLOPs in products, and parameters updated and exchanged.
+    [[nodiscard]] bool fitsInTime() const {
+        const Plan plan = document().resolve();
+        const auto parameters = static_cast<double>(plan.model->parameterCount().count());
+        const auto tokens = static_cast<double>(size_.length * size_.microBatch * size_.accumulation);
+        const double attention = 2.0 * size_.spec.layers * size_.spec.heads * size_.spec.headWidth * size_.length;
+        const double flops =
+            tokens * (plan.training.checkpointing == Checkpointing::None ? 6 : 8) * (parameters + attention);
+        const double moved = parameters * static_cast<double>(1 + size_.accumulation);
+        const double busy = processCountOf(plan);
+        const bool inFp32 = !isHalf(plan.computeType());
+        const double seconds = onCpu_ ? (flops / 30e9 + moved / 3e8) * busy / machine_.host.cores
+                                      : flops / (inFp32 ? 5e12 : 30e12) + moved / 2e9;
+        return size_.ranks <= mostRanks() && seconds * job_.steps <= secondsWanted;
+    }
+
+    /// Fewer on the CPU than checkRanksFit allows, since ranks that share a core mostly wait for each other.
+    [[nodiscard]] int mostRanks() const {
+        return onCpu_ ? std::max(8, machine_.host.cores) : static_cast<int>(machine_.gpus.size());
+    }
+
+    [[nodiscard]] bool fitsInMemory() const {
+        const Prediction prediction = predict(document().resolve());
+        // On a card no smaller than the planned one, running out is the answer that the user came for.
+        const auto overflows = [&](const DevicePrediction& device) {
+            const Bytes local = machine_.gpus[indexOf(device.ranks.front())].capacity;
+            return device.capacity - device.capacity / 50 > local && device.peak.total > local - local / 10;
+        };
+        return hostNeed(prediction) <= hostAllowance(machine_.host) / 3 * 2 &&
+               (onCpu_ || std::none_of(prediction.devices.begin(), prediction.devices.end(), overflows));
+    }
+
+    template <class Count>
+    static bool halve(Count& count, std::int64_t least) {
+        if (count <= least)
+            return false;
+        count = static_cast<Count>(std::max<std::int64_t>(count / 2, least));
+        return true;
+    }
+
+    bool cutWidth() {
+        DecoderSpec& spec = size_.spec;
+        const std::int64_t heads = spec.heads;
+        const bool narrows = halve(spec.heads, 1);
+        if (narrows) {
+            spec.keyValueHeads =
+                std::gcd(std::max<std::int64_t>(spec.keyValueHeads * spec.heads / heads, 1), spec.heads);
+            spec.width = std::max<std::int64_t>(spec.width / heads, 1) * spec.heads;
+            spec.mlpWidth = ceilDiv(spec.mlpWidth * spec.heads, heads);
+        }
+        return halve(spec.vocabulary, 512) || narrows;
+    }
+
+    /// DeepSpeed allocates its bucket whole, however small the model.
+    bool cutBucket() {
+        const Plan plan = document().resolve();
+        const auto* options = plan.strategy->as<DeepSpeedOptions>();
+        if (options == nullptr || options->reduceBucketSize <= plan.model->trainableCount() || !fitsInTime())
+            return false;
+        size_.bucket = plan.model->trainableCount();
+        return true;
+    }
+
+    /// Gemini shards nothing of a model that is below its least chunk.
+    void cutChunks() {
+        const auto* gemini = asked_.strategy->as<GeminiOptions>();
+        const Elements left = document().resolve().model->trainableCount();
+        if (gemini != nullptr && asked_.model->trainableCount() >= gemini->smallestChunk &&
+            left < gemini->smallestChunk)
+            size_.chunk = static_cast<double>(left.count()) / (8 << 20);
+    }
+
+    bool cutOnce() {
+        if (size_.ranks > mostRanks()) {
+            size_.ranks = mostRanks();
+            return true;
+        }
+        return cutBucket() || halve(size_.spec.layers, asked_.strategy->spansGpus() ? std::max(size_.ranks, 2) : 2) ||
+               (onCpu_ && halve(size_.ranks, 2)) || halve(size_.accumulation, 2) || halve(size_.microBatch, 1) ||
+               halve(size_.length, 256) || cutWidth() || halve(size_.length, 16);
+    }
+
+    const ProbeJob& job_;
+    const LocalMachine& machine_;
+    const bool onCpu_;
+    const Plan asked_;
+    const ProbeSize full_;
+    ProbeSize size_;
+};
+
+} // namespace
+
+ProbeJob prepareProbe(const PlanDocument& document, const ProbeRequest& request, const LocalMachine& machine) {
+    const std::string backend = machine.backendFor(request.device);
+    ProbeJob job{adaptForProbe(document), backend, request.steps, request.seed};
+    Shrinker shrinker(job, machine);
+    if (request.shrinks)
+        job.plan = shrinker.shrink();
+    const Plan plan = job.plan.document.resolve();
+    checkRanksFit(plan, machine, backend);
+    noteOtherCards(job, machine);
+    if (const Bytes need = shrinker.hostNeed(predict(plan)); need > hostAllowance(machine.host))
+        throw InputError({}, fmt::format("the probe would take {} of this machine's memory, and may take only {}{}",
+                                         formatBytes(need), formatBytes(hostAllowance(machine.host)),
+                                         request.shrinks ? "" : "; let it shrink the plan"));
+    return job;
+}
+
+} // namespace headroom

@@ -1,0 +1,143 @@
+#include "core/evidence/published/accuracy_table.h"
+
+#include "core/base/unicode.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+namespace headroom {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+/// The first column aligns left.
+std::string markdownTable(const Rows& rows) {
+    std::vector<std::size_t> widths(rows.front().size());
+    for (const auto& row : rows)
+        for (std::size_t column = 0; column < row.size(); ++column)
+            widths[column] = std::max({widths[column], characterCount(row[column]), std::size_t{3}});
+    std::string text;
+    for (const auto& row : rows) {
+        for (std::size_t column = 0; column < row.size(); ++column)
+            text += column == 0 ? fmt::format("| {:<{}} ", row[0], widths[0])
+                                : fmt::format("| {:>{}} ", row[column], widths[column]);
+        text += "|\n";
+        if (&row != &rows.front())
+            continue;
+        for (std::size_t column = 0; column < row.size(); ++column)
+            text += "|" + std::string(widths[column] + 1, '-') + (column == 0 ? "-" : ":");
+        text += "|\n";
+    }
+    return text;
+}
+
+std::string runsTable(const std::vector<PublishedRun>& runs, bool compiled) {
+    Rows rows{{"Run", "Measure", "Predicted GiB", "Measured GiB", "Error", "Formula", "Verdict"}};
+    for (const PublishedRun& run : runs) {
+        if (!run.leftOut.empty() || run.isCompiled != compiled)
+            continue;
+        const std::string verdict = std::string(labelOf(run.verdict)) + (run.hasWrongVerdict() ? " (wrong)" : "");
+        if (run.ranOut)
+            rows.push_back({run.id, "ran out", "", "", "", "", verdict});
+        for (const auto& [name, figure] : {std::pair("allocated", run.allocated), {"reserved", run.reserved}})
+            if (figure)
+                rows.push_back({run.id, name, fmt::format("{:.2f}", ratio(figure->predicted, GiB)),
+                                fmt::format("{:.2f}", ratio(figure->measured, GiB)),
+                                fmt::format("{:+.1f}%", 100 * figure->error()),
+                                fmt::format("{:+.0f}%", 100 * (ratio(run.formula, figure->measured) - 1)), verdict});
+    }
+    return markdownTable(rows);
+}
+
+std::map<std::string, std::vector<PublishedRun>> groupedBy(const std::vector<PublishedRun>& runs,
+                                                           std::string PublishedRun::*key) {
+    std::map<std::string, std::vector<PublishedRun>> groups;
+    for (const PublishedRun& run : runs)
+        if (run.isScored())
+            groups[run.*key].push_back(run);
+    return groups;
+}
+
+std::string scoresTable(const char* title, const std::map<std::string, std::vector<PublishedRun>>& groups) {
+    Rows rows{
+        {title, "Runs", "Allocated, median", "Nine in ten", "Reserved, median", "Formula, median", "Wrong verdicts"}};
+    for (const auto& [name, runs] : groups) {
+        const AccuracyScore score(runs);
+        const auto percent = [](const ErrorSummary& of, double share) {
+            return of.count == 0 ? "" : fmt::format("{:.1f}%", 100 * share);
+        };
+        rows.push_back({name, std::to_string(runs.size()), percent(score.allocated, score.allocated.median),
+                        percent(score.allocated, score.allocated.ninthDecile),
+                        percent(score.reserved, score.reserved.median), percent(score.formula, score.formula.median),
+                        std::to_string(score.wrongVerdicts)});
+    }
+    return markdownTable(rows);
+}
+
+/// Runs that share a remark are listed together.
+std::string remarks(const std::vector<PublishedRun>& runs, std::string PublishedRun::*remark) {
+    std::map<std::string, std::string> ids;
+    for (const PublishedRun& run : runs)
+        if (!(run.*remark).empty())
+            ids[run.*remark] += (ids[run.*remark].empty() ? "`" : ", `") + run.id + "`";
+    std::string text;
+    for (const auto& [words, list] : ids)
+        text += fmt::format("- {}: {}\n", list, words);
+    return text;
+}
+
+Json scoreJson(const std::vector<PublishedRun>& runs) {
+    const AccuracyScore score(runs);
+    const auto summary = [](const ErrorSummary& of) {
+        return Json{{"runs", of.count}, {"median", of.median}, {"ninth_decile", of.ninthDecile}, {"worst", of.worst}};
+    };
+    return {{"allocated", summary(score.allocated)},
+            {"reserved", summary(score.reserved)},
+            {"formula", summary(score.formula)},
+            {"wrong_verdicts", score.wrongVerdicts}};
+}
+
+} // namespace
+
+std::string accuracyText(const std::vector<PublishedRun>& runs) {
+    std::vector<PublishedRun> scored;
+    std::copy_if(runs.begin(), runs.end(), std::back_inserter(scored),
+                 [](const PublishedRun& run) { return run.isScored(); });
+    return fmt::format(
+        "### Each run\n\n{}\n### With torch.compile, outside the targets\n\n{}\n### What is known of the "
+        "misses\n\n{}\n### Left out\n\n{}\n### Summary\n\n{}\n{}\n{}",
+        runsTable(runs, false), runsTable(runs, true), remarks(runs, &PublishedRun::note),
+        remarks(runs, &PublishedRun::leftOut), scoresTable("Source", groupedBy(runs, &PublishedRun::source)),
+        scoresTable("Strategy", groupedBy(runs, &PublishedRun::kind)), scoresTable("Overall", {{"All runs", scored}}));
+}
+
+Json accuracyJson(const std::vector<PublishedRun>& runs) {
+    Json json{{"overall", scoreJson(runs)}, {"ranges", errorRanges(runs)}};
+    for (const auto& [source, group] : groupedBy(runs, &PublishedRun::source))
+        json["by_source"][source] = scoreJson(group);
+    for (const auto& [kind, group] : groupedBy(runs, &PublishedRun::kind))
+        json["by_strategy"][kind] = scoreJson(group);
+    for (const PublishedRun& run : runs) {
+        Json row{{"id", run.id}, {"source", run.source}, {"url", run.url}};
+        if (!run.leftOut.empty())
+            row["left_out"] = run.leftOut;
+        else
+            row.update({{"compiled", run.isCompiled},
+                        {"ran_out", run.ranOut},
+                        {"verdict", nameOf(run.verdict)},
+                        {"formula_bytes", run.formula.count()},
+                        {"note", run.note}});
+        for (const auto& [name, figure] : {std::pair("allocated", run.allocated), {"reserved", run.reserved}})
+            if (figure)
+                row[name] = {{"predicted_bytes", figure->predicted.count()},
+                             {"measured_bytes", figure->measured.count()},
+                             {"error", figure->error()}};
+        json["runs"].push_back(std::move(row));
+    }
+    return json;
+}
+
+} // namespace headroom

@@ -1,0 +1,125 @@
+#include "core/evidence/published/published_runs.h"
+
+#include "core/base/resources.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/megatron_options.h"
+#include "core/plan/strategy/pytorch_options.h"
+#include "core/simulation/confidence_of.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace headroom {
+namespace {
+
+/// The ZeRO paper's count: 2 bytes of weights, 2 of gradients and 12 of optimizer, each divided where it is sharded.
+Bytes formulaFor(const Plan& plan) {
+    const StrategyOptions& strategy = *plan.strategy;
+    const auto* deepSpeed = strategy.as<DeepSpeedOptions>();
+    const auto* lowLevel = strategy.as<LowLevelZeroOptions>();
+    const auto* megatron = strategy.as<MegatronOptions>();
+    const auto* fsdp = strategy.as<FsdpOptions>();
+    const int stage = strategy.shardsWeights()                                ? 3
+                      : deepSpeed != nullptr                                  ? deepSpeed->stage
+                      : lowLevel != nullptr                                   ? lowLevel->stage
+                      : megatron != nullptr && megatron->distributedOptimizer ? 1
+                                                                              : 0;
+    const bool offloads = (deepSpeed != nullptr && deepSpeed->optimizerOffload.device != OffloadDevice::None) ||
+                          (lowLevel != nullptr && lowLevel->cpuOffload) || (fsdp != nullptr && fsdp->cpuOffload);
+    const int replicas = strategy.parallelism.replicas(plan.cluster.worldSize());
+    const auto share = [&](Elements elements, int bytes, int fromStage) {
+        return Bytes(elements.count()) * bytes / (stage >= fromStage ? replicas : 1);
+    };
+    const Elements trained = plan.model->trainableCount();
+    return (share(plan.model->parameterCount(), 2, 3) / (plan.training.quantization ? 4 : 1) + share(trained, 2, 2) +
+            share(trained, offloads ? 0 : 12, 1)) /
+           (plan.cluster.worldSize() / replicas);
+}
+
+void predictRun(PublishedRun& run, const Json& row) {
+    const auto [document, plan, prediction] = Trial::of(PlanDocument(row["plan"]));
+    const auto rank = static_cast<Rank>(row.value("rank", 0));
+    const DevicePrediction& device =
+        *std::find_if(prediction.devices.begin(), prediction.devices.end(), [&](const DevicePrediction& each) {
+            return std::binary_search(each.ranks.begin(), each.ranks.end(), rank);
+        });
+    run.kind = planKindOf(plan);
+    run.verdict = prediction.verdict;
+    run.formula = formulaFor(plan);
+    Measures peak = device.peak;
+    for (const PhaseFigures& figures : device.phases)
+        if (figures.phase == Phase::FirstStep && row.value("read_after_one_step", false))
+            peak = figures.peak;
+    if (row.contains("allocated_bytes"))
+        run.allocated = {peak.allocated, Bytes(row["allocated_bytes"])};
+    if (row.contains("reserved_bytes"))
+        run.reserved = {peak.reserved, Bytes(row["reserved_bytes"])};
+}
+
+std::vector<double> errorsOf(const std::vector<PublishedRun>& runs,
+                             std::optional<PublishedRun::Figure> PublishedRun::*measure, bool ofFormula = false) {
+    std::vector<double> errors;
+    for (const PublishedRun& run : runs)
+        if (const auto& figure = run.*measure; figure && run.isScored())
+            errors.push_back(ofFormula ? ratio(run.formula, figure->measured) - 1 : figure->error());
+    return errors;
+}
+
+} // namespace
+
+std::vector<PublishedRun> predictPublishedRuns() {
+    std::vector<PublishedRun> runs;
+    for (const Json& row : Json::parse(resourceText("published-runs.json"))) {
+        runs.push_back({row["id"], row["source"], row["url"], row.value("left_out", ""), row.value("note", ""),
+                        row.value("compiled", false), row.value("ran_out", false)});
+        if (row.contains("plan"))
+            predictRun(runs.back(), row);
+    }
+    return runs;
+}
+
+ErrorSummary::ErrorSummary(std::vector<double> errors) : count(errors.size()) {
+    if (errors.empty())
+        return;
+    for (double& error : errors)
+        error = std::abs(error);
+    std::sort(errors.begin(), errors.end());
+    median = (errors[(count - 1) / 2] + errors[count / 2]) / 2;
+    ninthDecile = errors[(9 * count + 9) / 10 - 1];
+    worst = errors.back();
+}
+
+AccuracyScore::AccuracyScore(const std::vector<PublishedRun>& runs)
+    : allocated(errorsOf(runs, &PublishedRun::allocated)), reserved(errorsOf(runs, &PublishedRun::reserved)),
+      formula(errorsOf(runs, &PublishedRun::allocated, true)) {
+    for (const PublishedRun& run : runs)
+        wrongVerdicts += run.isScored() && run.hasWrongVerdict() ? 1 : 0;
+}
+
+Json errorRanges(const std::vector<PublishedRun>& runs) {
+    std::map<std::string, std::vector<double>> byKind;
+    for (const PublishedRun& run : runs) {
+        const auto& figure = run.allocated ? run.allocated : run.reserved;
+        if (!figure || !run.isScored())
+            continue;
+        for (const std::string& kind : {run.kind, std::string("all")})
+            byKind[kind].push_back(ratio(figure->measured, figure->predicted) - 1);
+    }
+    Json ranges;
+    for (auto& [kind, excesses] : byKind) {
+        // A tenth is left out at each end, once there are ten.
+        std::sort(excesses.begin(), excesses.end());
+        const std::size_t trimmed = excesses.size() / 10;
+        const auto thousandths = [](double share) { return std::ceil(1000 * std::max(0.0, share)) / 1000; };
+        ranges[kind] = {{"runs", excesses.size()},
+                        {"below", thousandths(-excesses[trimmed])},
+                        {"above", thousandths(excesses[excesses.size() - 1 - trimmed])}};
+    }
+    return ranges;
+}
+
+} // namespace headroom

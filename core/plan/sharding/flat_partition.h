@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/plan/model/architecture.h"
+
+#include <vector>
+
+namespace headroom {
+
+/// One rank's elements of a flat group, which DeepSpeed pads so that every share starts on an even element.
+Elements flatShareOf(Elements group, int ranks);
+
+/// How ZeRO stages 1 and 2 lay the trained parameters end to end and cut the result into equal shares.
+class FlatPartition {
+public:
+    /// The part of a parameter that falls in one rank's share.
+    struct Slice {
+        Rank owner;
+        Elements elements;
+    };
+
+    FlatPartition(const Architecture& model, int ranks, bool roundRobin);
+
+    [[nodiscard]] Elements share() const { return share_; }
+    [[nodiscard]] Elements startOf(ParameterId parameter) const { return starts_[indexOf(parameter)]; }
+    [[nodiscard]] std::vector<Slice> slicesOf(ParameterId parameter) const;
+    [[nodiscard]] Elements ownedPart(ParameterId parameter, Rank rank) const;
+    /// The whole of every parameter that touches the rank's share.
+    [[nodiscard]] Elements touchedBy(Rank rank) const { return touched_[indexOf(rank)]; }
+
+private:
+    const Architecture& model_;
+    Elements share_;
+    std::vector<Elements> starts_; ///< by parameter
+    std::vector<Elements> touched_;
+};
+
+} // namespace headroom

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/plan/model/architecture.h"
+#include "core/plan/strategy/deepspeed_options.h"
+
+#include <vector>
+
+namespace headroom {
+
+/// When ZeRO-3's PartitionedParameterCoordinator gathers and releases each weight. It records the order of modules in
+/// its first pass, and from then on prefetches and keeps what is needed again soon. Subclasses move the weights.
+class GatherSchedule {
+public:
+    GatherSchedule(const Architecture& model, const DeepSpeedOptions& options);
+    virtual ~GatherSchedule() = default;
+
+    /// At the start of each forward pass of the whole model.
+    void beginPass();
+    void fetch(ModuleId module);
+    void release(ModuleId module);
+    void releaseAll();
+    /// Gathers the weights that are small enough to stay whole.
+    void gatherPersistent();
+
+protected:
+    /// The parameters are sorted, and none of them is present.
+    virtual void startGather(const std::vector<ParameterId>& parameters) = 0;
+    /// Does nothing unless the weight is on its way.
+    virtual void await(ParameterId parameter) = 0;
+    virtual void discard(ParameterId parameter) = 0;
+    /// A module's own weights have arrived.
+    virtual void onFetched() {}
+
+private:
+    struct Weight {
+        bool present = false; ///< gathered, or on its way
+        bool persistent = false;
+        std::vector<ModuleId> users;    ///< the running modules that need it
+        std::vector<std::size_t> steps; ///< where the recorded order uses it
+        std::int64_t fetchedFor = -1;   ///< the latest step that it has left the queue for
+    };
+    struct Use {
+        ParameterId parameter;
+        std::size_t step;
+    };
+    enum class Trace : std::uint8_t { None, Recording, Complete };
+
+    void completeTrace();
+    void gather(std::vector<ParameterId> parameters);
+    void prefetch();
+    void drop(ParameterId parameter);
+    [[nodiscard]] bool isNeededSoon(const Weight& weight) const;
+    [[nodiscard]] const std::vector<ParameterId>& parametersOf(ModuleId module) const {
+        return model_[module].parameters;
+    }
+
+    const Architecture& model_;
+    const DeepSpeedOptions& options_;
+    std::vector<Weight> weights_;
+
+    Trace trace_ = Trace::None;
+    std::vector<ModuleId> order_;
+    std::vector<Elements> elementsBefore_; ///< by step
+    std::vector<Use> queue_;
+    std::size_t queueFront_ = 0;
+    std::size_t step_ = 0;
+    Elements live_;
+};
+
+} // namespace headroom

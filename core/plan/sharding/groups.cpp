@@ -1,0 +1,128 @@
+#include "core/plan/sharding/groups.h"
+
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/pytorch_options.h"
+
+#include <map>
+
+namespace headroom {
+
+DType storedTypeOf(const Plan& plan, ParameterId id) {
+    const Training& training = plan.training;
+    if (!training.lora)
+        return training.weights;
+    const Parameter& parameter = (*plan.model)[id];
+    if (parameter.unpacked)
+        return plan.strategy->shardsWeights() ? training.weights : DType::UInt8;
+    const bool isRaised =
+        parameter.isAdapter
+            ? training.lora->inFp32
+            : training.quantization && training.quantization->upcasts.value_or(!plan.strategy->shardsWeights());
+    return isRaised && !plan.strategy->unifiesTypes() ? DType::Fp32 : training.weights;
+}
+
+Bytes loadedBytesOf(const Plan& plan, ParameterId id) {
+    const Parameter& parameter = (*plan.model)[id];
+
+    const std::optional<Quantization>& quantization = plan.training.quantization;
+    if (parameter.isAdapter)
+        return {};
+    if (parameter.unpacked)
+        return Bytes(parameter.elements().count());
+    // The map is made before the weights are packed.
+    if (quantization && isQuantizable(plan, *plan.model, id))
+        return Bytes(parameter.elements().count() / (quantization->type == QuantizedType::Int8 ? 1 : 2));
+    return bytesOf(parameter.elements(), plan.training.weights);
+}
+
+std::vector<ParameterGroup> fillDdpBuckets(const Plan& plan, std::span<const ParameterId> order, Bytes firstCap,
+                                           Bytes cap) {
+    struct Filling {
+        ParameterGroup bucket;
+        bool isFirst = true;
+    };
+    std::vector<ParameterGroup> buckets;
+    std::map<DType, Filling> open;
+    for (const ParameterId parameter : order) {
+        const DType type = storedTypeOf(plan, parameter);
+        Filling& filling = open[type];
+        filling.bucket.type = type;
+        filling.bucket.parameters.push_back(parameter);
+        filling.bucket.elements += (*plan.model)[parameter].elements();
+        if (bytesOf(filling.bucket.elements, type) >= (filling.isFirst ? firstCap : cap)) {
+            buckets.push_back(std::move(filling.bucket));
+            filling = {{}, false};
+        }
+    }
+    for (const auto& [type, filling] : open)
+        if (!filling.bucket.parameters.empty())
+            buckets.push_back(filling.bucket);
+    return buckets;
+}
+
+std::vector<ParameterGroup> fillDdpBuckets(const Plan& plan, std::span<const ParameterId> order) {
+    const std::optional<Bytes> cap = plan.strategy->as<DdpOptions>()->bucketCap;
+    return fillDdpBuckets(plan, order, cap.value_or(MiB), cap.value_or(25 * MiB));
+}
+
+std::vector<ParameterGroup> makeSubGroups(const Plan& plan) {
+    const Elements limit = plan.strategy->as<DeepSpeedOptions>()->subGroupSize;
+    std::vector<ParameterGroup> groups;
+    for (const ParameterId parameter : plan.model->trainedParameters()) {
+        if (groups.empty() || groups.back().elements >= limit)
+            groups.push_back({.type = plan.training.weights});
+        groups.back().parameters.push_back(parameter);
+        groups.back().elements += ceilDiv((*plan.model)[parameter].elements(), plan.cluster.worldSize());
+    }
+    return groups;
+}
+
+FsdpUnits::FsdpUnits(const Architecture& model, bool wrapsAdapters)
+    : modules(model.blocks), unitOfModule(model.modules.size(), -1) {
+    for (const Parameter& parameter : model.parameters)
+        if (wrapsAdapters && parameter.trainable && modules.back() != parameter.module)
+            modules.push_back(parameter.module);
+    modules.push_back(ModuleId::Root);
+    for (std::size_t unit = 0; unit < modules.size(); ++unit)
+        unitOfModule[indexOf(modules[unit])] = static_cast<int>(unit);
+    parameters.resize(modules.size());
+    for (const ParameterId parameter : model.allParameters()) {
+        ModuleId owner = model[parameter].module;
+        while (unitOfModule[indexOf(owner)] < 0)
+            owner = model[owner].parent;
+        parameters[unitOfModule[indexOf(owner)]].push_back(parameter);
+    }
+}
+
+FsdpUnits FsdpUnits::rootAlone(const Architecture& model) {
+    FsdpUnits units(model);
+    units.modules = {ModuleId::Root};
+    units.parameters = {model.allParameters()};
+    units.unitOfModule.assign(model.modules.size(), -1);
+    units.unitOfModule[indexOf(ModuleId::Root)] = 0;
+    return units;
+}
+
+std::vector<Elements> flatOffsets(const Architecture& model, std::span<const ParameterId> parameters, bool aligned,
+                                  DType computeType) {
+    constexpr Bytes alignment{16};
+    std::vector<Elements> offsets;
+    Elements end;
+    for (const ParameterId parameter : parameters) {
+        offsets.push_back(aligned ? roundUp(end, Elements(alignment.count() / sizeOf(computeType).count())) : end);
+        end = offsets.back() + model[parameter].elements();
+    }
+    offsets.push_back(end);
+    return offsets;
+}
+
+bool isQuantizable(const Plan& plan, const Architecture& model, ParameterId id) {
+    const Parameter& parameter = model[id];
+    const ModuleKind kind = model[parameter.module].kind;
+    if (kind == ModuleKind::Experts)
+        return parameter.shape.axes() == 3 && isBefore(plan.versions.transformers, {5, 0});
+    return (kind == ModuleKind::Linear || kind == ModuleKind::TransposedLinear) && parameter.module != model.head &&
+           parameter.shape.axes() == 2 && !parameter.isAdapter;
+}
+
+} // namespace headroom

@@ -1,0 +1,82 @@
+#include "core/plan/sharding/model_slice.h"
+
+#include "core/plan/model/decoder_layout.h"
+#include "core/plan/strategy/megatron_options.h"
+#include "core/plan/tuning.h"
+
+#include <numeric>
+
+namespace headroom {
+namespace {
+
+/// Megatron's GPT with the family's dimensions.
+void useMegatronsCode(DecoderSpec& spec, const Plan& plan) {
+    const auto& options = *plan.strategy->as<MegatronOptions>();
+    spec.dialect = spec.latent.keyValueRank > 0 ? Dialect::Llama : Dialect::Phi3;
+    spec.naming = Naming::Megatron;
+    spec.norm = spec.norm == NormKind::Layer || spec.norm == NormKind::Fp32Layer ? NormKind::Layer : NormKind::FusedRms;
+    spec.activation = spec.gatedMlp ? Activation::Silu : Activation::Gelu;
+    spec.positions = spec.positions == Positions::Alibi ? Positions::Rotary : spec.positions;
+    spec.rotaryWidth = spec.rotaryWidth > 0 ? spec.rotaryWidth : spec.headWidth;
+    spec.embeddingWidth = spec.width;
+    spec.parallelBranches = spec.sharedBranchNorm = spec.upcastAttention = spec.spanPositions = false;
+    spec.slice.fusedKernels = true;
+    spec.slice.layersPerCheckpoint = options.layersPerCheckpoint;
+    spec.slice.checkpointedLayers = options.recomputedLayers.value_or(INT32_MAX);
+}
+
+template <class Value>
+void keepLayers(std::vector<Value>& perLayer, std::int64_t first, std::int64_t count) {
+    if (!perLayer.empty())
+        perLayer = {perLayer.begin() + first, perLayer.begin() + first + count};
+}
+
+} // namespace
+
+Plan planOfStage(const Plan& plan, int stage) {
+    const Parallelism& p = plan.strategy->parallelism;
+    DecoderSpec spec = decoderOf(*plan.model)->spec;
+    if (p.usesMegatron)
+        useMegatronsCode(spec, plan);
+    spec.vocabulary = roundUp(ceilDiv(spec.vocabulary, p.tensor), p.vocabularyStep);
+    for (std::int64_t* size :
+         {&spec.heads, &spec.keyValueHeads, &spec.mlpWidth, &spec.experts.width, &spec.experts.sharedWidth})
+        *size = ceilDiv(*size, p.tensor);
+
+    ModelSlice& slice = spec.slice;
+    slice.sequenceShares = p.splitsSequence ? p.tensor : 1;
+    slice.context = p.context;
+    slice.allToAll = p.allToAll;
+    slice.experts = p.expert;
+    slice.chunks = p.virtualStages;
+    if (p.pipeline() > 1) {
+        slice.firstLayer = std::accumulate(p.stageLayers.begin(), p.stageLayers.begin() + stage, 0);
+        slice.hasEmbedding = stage == 0;
+        slice.hasHead = stage + 1 == p.pipeline();
+        spec.tiedEmbeddings = false; // each end keeps its own copy
+        spec.layers = p.stageLayers[stage];
+        keepLayers(spec.layerSlides, slice.firstLayer, spec.layers);
+        keepLayers(spec.experts.inLayer, slice.firstLayer, spec.layers);
+    }
+
+    Plan local = plan;
+    if (p.splitsModel()) {
+        local.model = std::make_shared<Architecture>(layOutDecoder(plan.model->family, spec));
+    } else { // the weights are as they were, adapters and all
+        auto model = std::make_shared<Architecture>(*plan.model);
+        auto decoder = std::make_shared<Decoder>(*decoderOf(*plan.model));
+        decoder->spec.slice = slice;
+        model->topology = decoder;
+        local.model = model;
+    }
+    local.training.sequenceLength /= p.context;
+    if (local.training.evaluation)
+        local.training.evaluation->sequenceLength = ceilDiv(local.training.evaluation->sequenceLength, p.context);
+    if (p.usesMegatron && plan.training.attention == AttentionKind::Sdpa)
+        local.training.attention = megatronFusesAttention(plan) ? AttentionKind::Flash : AttentionKind::Eager;
+    local.cluster.nodes = p.replicas(plan.cluster.worldSize());
+    local.cluster.gpus.resize(1);
+    return local;
+}
+
+} // namespace headroom

@@ -1,0 +1,104 @@
+#include "core/prediction/predict_trace.h"
+
+#include "core/base/error.h"
+#include "core/base/format.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+
+namespace headroom {
+namespace {
+
+/// A host or drive of unknown size is taken to hold this much, as nearly every training machine does.
+constexpr Bytes modestNeed = 32 * GiB;
+
+void noteUnknownCapacities(Prediction& prediction) {
+    Bytes ram;
+    Bytes nvme;
+    for (const HostPrediction& host : prediction.hosts) {
+        ram = std::max(ram, host.capacity ? Bytes() : host.peak);
+        nvme = std::max(nvme, host.nvmeCapacity ? Bytes() : host.nvme);
+    }
+    if (ram > modestNeed) {
+        prediction.confidence.unchecked.push_back({"host", fmt::format("the host needs {}", formatBytes(ram))});
+        prediction.findings.push_back(
+            {"host_unchecked", Severity::Warning,
+             fmt::format("The host needs {} of RAM, and its size is not known. To check it, set the host memory: "
+                         "--host-memory, or cluster.host_memory in the plan.",
+                         formatBytes(ram)),
+             ram});
+    }
+    if (nvme > modestNeed) {
+        prediction.confidence.unchecked.push_back({"NVMe", fmt::format("offload needs {} on NVMe", formatBytes(nvme))});
+        prediction.findings.push_back(
+            {"nvme_unchecked", Severity::Warning,
+             fmt::format("Offload needs {} on NVMe, and the free space is not known. To check it, set cluster.nvme.",
+                         formatBytes(nvme)),
+             nvme});
+    }
+}
+
+} // namespace
+
+Prediction predictFrom(const Trace& trace) {
+    Prediction prediction{.source = trace.source,
+                          .parameters = trace.parameters,
+                          .trainableParameters = trace.trainableParameters,
+                          .devices = predictDevices(trace),
+                          .hosts = predictHosts(trace),
+                          .layerDevices = trace.layerDevices,
+                          .confidence = trace.confidence,
+                          .findings = trace.findings};
+    for (const DevicePrediction& device : prediction.devices)
+        prediction.verdict = std::max(prediction.verdict, device.verdict);
+    for (const HostPrediction& host : prediction.hosts)
+        prediction.verdict = std::max(prediction.verdict, host.verdict.value_or(Verdict::Fits));
+
+    for (const Finding& finding : prediction.findings)
+        if (finding.stopsTheRun)
+            prediction.verdict = Verdict::DoesNotFit;
+    if (trace.hardwareIsGuessed)
+        prediction.confidence.unchecked.push_back(
+            {"card", fmt::format("the card is not known, so one of {} was assumed",
+                                 formatBytes(trace.hardware.gpus.front().capacity))});
+    if (prediction.verdict != Verdict::DoesNotFit)
+        noteUnknownCapacities(prediction);
+    return prediction;
+}
+
+Trace onHardware(Trace trace, const Cluster& hardware) {
+    const int traced = trace.hardware.worldSize();
+    // A snapshot is of one process, and says nothing of how many others the job had.
+    const bool isOneOfMany = trace.source == TraceSource::Snapshot;
+    int used = 0;
+    bool spansGpus = false;
+    for (const ProcessTrace& process : trace.processes) {
+        used = std::max(used, indexOf(process.ranks.back()) + process.gpuCount);
+        spansGpus = spansGpus || process.gpuCount > 1;
+    }
+    if (isOneOfMany ? hardware.worldSize() < used : hardware.worldSize() != traced)
+        throw InputError("--gpus",
+                         fmt::format("the trace is of a run on {} GPU{}, not {}; another number of GPUs is another run",
+                                     isOneOfMany ? used : traced, (isOneOfMany ? used : traced) == 1 ? "" : "s",
+                                     hardware.worldSize()));
+    if (spansGpus && hardware.nodes > 1)
+        throw InputError("--gpus", "one process of the trace drives all of its GPUs, so they must be in one node");
+
+    bool changesGeneration = false;
+    for (int rank = 0; rank < used && !trace.hardwareIsGuessed; ++rank)
+        changesGeneration = changesGeneration || trace.hardware.gpuOf(static_cast<Rank>(rank)).computeCapability !=
+                                                     hardware.gpuOf(static_cast<Rank>(rank)).computeCapability;
+    if (changesGeneration)
+        trace.confidence.unchecked.push_back(
+            {"kernels", "the trace was made on another generation of card, whose kernels may differ"});
+    if (!isOneOfMany && hardware.gpusPerNode() != trace.hardware.gpusPerNode())
+        trace.confidence.unchecked.push_back(
+            {"nodes", "the trace was made for nodes of another size, which may load and shard differently"});
+    if (isOneOfMany && trace.processes.size() == 1)
+        trace.processes.front().communicatorSizes = {hardware.worldSize()};
+    trace.hardware = hardware;
+    trace.hardwareIsGuessed = false;
+    return trace;
+}
+
+} // namespace headroom

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/plan/plan.h"
+#include "core/prediction/prediction.h"
+
+namespace headroom {
+
+/// What `headroom predict` prints: the answer, then the figures behind it.
+std::string predictionText(const Plan& plan, const Prediction& prediction);
+
+/// Wrapped paragraphs, each led by its severity; empty if there are none.
+std::string findingsText(const std::vector<Finding>& findings);
+
+/// A row for each device and host.
+std::string overviewTable(const Prediction& prediction);
+
+} // namespace headroom

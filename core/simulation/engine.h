@@ -1,0 +1,121 @@
+#pragma once
+
+#include "core/base/scoped.h"
+#include "core/base/gpu.h"
+#include "core/plan/model/architecture.h"
+#include "core/plan/plan.h"
+#include "core/simulation/hooks.h"
+
+#include <array>
+
+namespace headroom::sim {
+
+class Tape;
+
+/// Where new tensors go and how they are labelled. A node's backward runs under the site of its forward.
+struct Site {
+    ModuleId module = ModuleId::None;
+    Place place;
+    Category category = Category::Temporaries;
+};
+
+/// What the models of one process have in common.
+struct Devices {
+    Devices(Ledger& ledger, std::vector<Gpu> cards) : ledger(ledger), gpus(std::move(cards)), cublasWorkspaces(gpus.size()) {}
+
+    Ledger& ledger;
+    std::vector<Gpu> gpus;
+    std::vector<std::array<Storage, 2>> cublasWorkspaces; ///< on each GPU, the main thread's and autograd's
+};
+
+/// PyTorch as one model sees it: it allocates, and holds the state that operators consult.
+class Engine {
+public:
+    /// Adds a role of this name to the ledger.
+Engine(Devices& devices, const Plan& plan, Name roleName);
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+
+    RoleId role; ///< of all that it allocates
+    Site site;
+    Hooks* hooks = nullptr;
+    Tape* tape = nullptr; ///< null: no_grad
+    std::optional<DType> autocast;
+    bool training = true;
+    bool inBackward = false;
+    bool usesAdapters = true;
+    bool accumulatesInPlace = false; ///< a linear layer adds its gradient to a buffer, and makes no tensor for it
+    bool recomputing = false;
+    /// Set once a recomputation has rebuilt its last saved tensor. PyTorch abandons it there, so nothing more happens.
+    bool abandoned = false;
+
+    [[nodiscard]] Ledger& ledger() const { return ledger_; }
+    [[nodiscard]] const Training& settings() const { return settings_; }
+    [[nodiscard]] const Architecture& model() const { return model_; }
+    [[nodiscard]] const Gpu& gpu() const { return devices_.gpus[site.place.gpu]; }
+
+    [[nodiscard]] Name nameOf(ParameterId parameter) const { return parameterNames_[indexOf(parameter)]; }
+
+    /// For strategies. Bytes left at zero follow from the shape and type.
+    Storage allocate(Allocation allocation);
+
+    /// For operators: a new tensor at the current site.
+    Tensor make(Name name, const Layout& layout, DType type);
+    Tensor make(Name name, const Shape& shape, DType type) {
+        return make(name, Layout::contiguous(shape), type);
+    }
+
+    /// Memory that a kernel takes for itself, outside the tensor measure.
+    Storage scratch(Name name, const Shape& shape, DType type);
+
+    /// Under activation offload, a pinned copy of something kept for the backward pass; otherwise the thing itself.
+    Storage offloaded(const Storage& kept);
+    Storage restored(const Storage& kept);
+
+    /// Takes cuBLAS's workspace on the first product in each thread on each GPU.
+    void useCublas();
+
+    /// A parameter as the model's code sees it.
+    [[nodiscard]] const Tensor& weight(ParameterId parameter) const { return weights_[indexOf(parameter)]; }
+    void setWeightType(ParameterId parameter, DType type);
+    void freeze(ParameterId parameter) { weights_[indexOf(parameter)].setEdge({}); }
+
+    /// Autocast's cache of 16-bit weights, which lasts until the outermost autocast ends.
+    Tensor& cachedCast(ParameterId parameter);
+    void clearCastCache();
+
+    /// Labels a tensor's storage as a parameter's gradient and hands it to the hooks.
+    void deliverGradient(ParameterId parameter, Tensor gradient);
+
+private:
+    Devices& devices_;
+    Ledger& ledger_;
+    const Architecture& model_;
+    const Training& settings_;
+    std::vector<Name> parameterNames_;
+    std::vector<Tensor> weights_;
+    std::vector<Tensor> casts_;
+    std::vector<ParameterId> castParameters_;
+};
+
+/// One call of a module: labels what is allocated meanwhile, and runs the hooks around it.
+class ModuleCall {
+public:
+    ModuleCall(Engine& engine, ModuleId module, std::span<Tensor> inputs);
+    ModuleCall(ModuleId module, const Tensor& input);
+
+    /// What the hooks made of the single input.
+    [[nodiscard]] const Tensor& input() const { return input_; }
+
+    void finish(std::span<Tensor> outputs);
+    Tensor finish(Tensor output);
+
+private:
+    void start(std::span<Tensor> inputs);
+
+    Engine& engine_;
+    Scoped<ModuleId> module_; ///< the place is not restored: what follows a module runs where its result is
+    Tensor input_;
+};
+
+} // namespace headroom::sim

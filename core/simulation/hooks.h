@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/simulation/tensor.h"
+
+#include <span>
+
+namespace headroom::sim {
+
+/// Where a framework attaches itself to the model: PyTorch's module hooks and its gradient accumulation hook.
+/// To act during the backward pass, replace an input or output by onBackward(tensor, action).
+class Hooks {
+public:
+    virtual ~Hooks() = default;
+
+    /// The first tensor is the module's main one; others may be undefined.
+    /// Both also run while a checkpoint is recomputed, up to the point where recomputation stops.
+    virtual void beforeForward(ModuleId /*module*/, std::span<Tensor> /*inputs*/) {}
+    virtual void afterForward(ModuleId /*module*/, std::span<Tensor> /*outputs*/) {}
+
+    /// Called once in each backward pass, when the parameter's gradient is complete. It lives as long as it is held.
+    virtual void onGradient(ParameterId parameter, Tensor gradient) = 0;
+};
+
+} // namespace headroom::sim

@@ -1,0 +1,196 @@
+#include "core/simulation/networks/decoder_attention.h"
+
+#include "core/simulation/networks/layers.h"
+#include "core/simulation/ops/attention.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/indexing.h"
+#include "core/simulation/ops/normalization.h"
+#include "core/simulation/ops/products.h"
+#include "core/simulation/ops/views.h"
+
+namespace headroom::sim {
+
+AttentionResult DecoderAttention::call(const Tensor& x, const AttentionContext& context) const {
+    std::array inputs{x, context.mask, context.rotary.cos, context.rotary.sin, context.alibi};
+    ModuleCall call(x.engine(), modules_.attention, inputs);
+    const bool isFused = spec_.slice.fusedKernels && modules_.fusedQkv != ModuleId::None;
+    AttentionResult result =
+        isFused ? runFused(inputs[0], inputs[1])
+                : run(gatherTokens(inputs[0], spec_.slice), {inputs[1], {inputs[2], inputs[3]}, inputs[4]});
+    result.output = scatterTokens(result.output, spec_.slice);
+    call.finish({&result.output, 1});
+    return result;
+}
+
+AttentionResult DecoderAttention::run(const Tensor& x, const AttentionContext& context) const {
+    if (spec_.latent.keyValueRank > 0)
+        return runLatent(x, context);
+    if (spec_.dialect == Dialect::GptJ)
+        return runGptJ(x, context.mask);
+    if (spec_.dialect == Dialect::Bloom)
+        return runBloom(x, context);
+    if (spec_.dialect == Dialect::Falcon)
+        return runFalcon(x, context);
+
+    const Tensor fused = modules_.fusedQkv != ModuleId::None ? callLinear(modules_.fusedQkv, x) : Tensor();
+    Heads heads = fused ? splitFused(fused) : projectSeparately(x);
+    Heads unjoined; // Phi's code still names the rotated and the passed parts while it attends
+    Heads passed;
+    if (spec_.positions == Positions::Rotary && spec_.dialect == Dialect::Llama) {
+        const Tensor query = rotate(heads.query, context.rotary);
+        heads.key = rotate(heads.key, context.rotary);
+        heads.query = spec_.rotatesInFp32 ? cast(query, heads.query.type()) : query;
+        heads.key = cast(heads.key, heads.query.type());
+    } else if (spec_.positions == Positions::Rotary) {
+        const std::int64_t rest = spec_.headWidth - spec_.rotaryWidth;
+        unjoined.query = slice(heads.query, -1, spec_.rotaryWidth);
+        passed.query = slice(heads.query, -1, rest);
+        unjoined.key = slice(heads.key, -1, spec_.rotaryWidth);
+        passed.key = slice(heads.key, -1, rest);
+        const bool keepsParts = spec_.dialect == Dialect::Phi;
+        for (const auto part : {&Heads::query, &Heads::key}) {
+            unjoined.*part = rotate(unjoined.*part, context.rotary);
+            heads.*part = concatenate(unjoined.*part, passed.*part);
+            if (!keepsParts)
+                unjoined.*part = passed.*part = {};
+        }
+    }
+    AttentionResult result = attend(heads, context.mask);
+    result.output = projectOut(result.output);
+    if (spec_.dialect == Dialect::Gpt2)
+        result.output = dropout(result.output, spec_.residualDropout);
+    return result;
+}
+
+/// Transformer Engine's: each of the three is copied out of the projection, and rotated, by one kernel.
+AttentionResult DecoderAttention::runFused(const Tensor& x, const Tensor& mask) const {
+    Heads heads;
+    {
+        const auto parts =
+            splitLast(callColumnLinear(modules_.fusedQkv, x, spec_.slice), spec_.heads * spec_.headWidth);
+        const auto keysAndValues = chunk(parts[1], 2);
+        heads = {mapLinearly("queries", callNorm(modules_.queryNorm, asHeads(parts[0]), spec_.norm)),
+                 mapLinearly("keys", callNorm(modules_.keyNorm, asHeads(keysAndValues[0]), spec_.norm)),
+                 mapLinearly("values", asHeads(keysAndValues[1]))};
+    }
+    const auto core = [this](const std::array<Tensor, 4>& kept) {
+        return attend({kept[0], kept[1], kept[2]}, kept[3]).output;
+    };
+    const std::array inputs{heads.query, heads.key, heads.value, mask};
+    Tensor mixed = x.engine().settings().checkpointing == Checkpointing::Selective
+                       ? checkpoint(x.engine(), inputs, core)
+                       : core(inputs);
+    return {projectOut(mixed)};
+}
+
+Tensor DecoderAttention::asHeads(const Tensor& x) const {
+    return transpose(reshape(x, {x.size(0), x.size(1), x.size(2) / spec_.headWidth, spec_.headWidth}), 1, 2);
+}
+
+Tensor DecoderAttention::projectOut(Tensor& perHead) const {
+    perHead = contiguous(reshape(perHead, {perHead.size(0), perHead.size(1), perHead.size(2) * perHead.size(3)}));
+    return callLinear(modules_.attentionOutput, perHead);
+}
+
+DecoderAttention::Heads DecoderAttention::projectSeparately(const Tensor& x) const {
+    // Qwen3 normalises each projection as it is made, before the heads are moved to the front.
+    const bool normsAtOnce = spec_.norm == NormKind::Rms;
+    const auto project = [&](ModuleId projection, ModuleId norm) {
+        Tensor projected = callLinear(projection, x);
+        if (spec_.dialect == Dialect::Opt && projection == modules_.query)
+            projected = scale(projected);
+        projected = reshape(projected, {x.size(0), x.size(1), projected.size(2) / spec_.headWidth, spec_.headWidth});
+        return transpose(callNorm(normsAtOnce ? norm : ModuleId::None, projected, spec_.norm), 1, 2);
+    };
+    Heads heads{project(modules_.query, modules_.queryNorm), project(modules_.key, modules_.keyNorm),
+                project(modules_.value, ModuleId::None)};
+    if (!normsAtOnce) {
+        heads.query = callNorm(modules_.queryNorm, heads.query, spec_.norm);
+        heads.key = callNorm(modules_.keyNorm, heads.key, spec_.norm);
+    }
+    return heads;
+}
+
+DecoderAttention::Heads DecoderAttention::splitFused(const Tensor& fused) const {
+    if (spec_.dialect == Dialect::GptNeox) {
+        const Shape shape{fused.size(0), fused.size(1), spec_.heads, 3 * spec_.headWidth};
+        const auto parts = chunk(transpose(reshape(fused, shape), 1, 2), 3);
+        return {parts[0], parts[1], parts[2]};
+    }
+    const std::int64_t keyWidth = spec_.keyValueHeads * spec_.headWidth;
+    const auto parts = spec_.dialect == Dialect::Gpt2 && spec_.keyValueHeads == spec_.heads
+                           ? chunk(fused, 3)
+                           : std::array{slice(fused, -1, spec_.heads * spec_.headWidth), slice(fused, -1, keyWidth),
+                                        slice(fused, -1, keyWidth)};
+    return {asHeads(parts[0]), asHeads(parts[1]), asHeads(parts[2])};
+}
+
+AttentionResult DecoderAttention::attend(const Heads& heads, const Tensor& mask) const {
+    const ModelSlice& slice = spec_.slice;
+    if (slice.allToAll) {
+        const auto trade = [](const Tensor& x) { return mapLinearly("heads for the whole sequence", x); };
+        const Heads traded{trade(heads.query), trade(heads.key), trade(heads.value)};
+        return {mapLinearly("output for this rank's tokens", attendLocally(traded, mask).output)};
+    }
+    const Tensor ring =
+        slice.context > 1 ? heads.key.engine().make("the whole sequence's keys and values",
+                                                    {2, slice.context, heads.key.elements().count()}, heads.key.type())
+                          : Tensor();
+    return attendLocally(heads, mask);
+}
+
+AttentionResult DecoderAttention::attendLocally(const Heads& heads, const Tensor& mask) const {
+    constexpr std::int64_t widestGroupedHead = 256;
+    if (kind_ == AttentionKind::Eager)
+        return attendEagerly(heads, mask);
+    if (kind_ == AttentionKind::Flash)
+        return {contiguous(transpose(flashAttention(heads.query, heads.key, heads.value), 1, 2))};
+
+    const bool kernelGroups = !mask && spec_.headWidth <= widestGroupedHead;
+    const Tensor key = kernelGroups ? heads.key : repeatHeads(heads.key, spec_.heads);
+    const Tensor value = kernelGroups ? heads.value : repeatHeads(heads.value, spec_.heads);
+    const Tensor output =
+        scaledDotProductAttention({heads.query, key, value, mask, spec_.attentionDropout, kernelGroups});
+    return {contiguous(transpose(output, 1, 2))};
+}
+
+AttentionResult DecoderAttention::attendEagerly(const Heads& heads, const Tensor& mask) const {
+    const Tensor key = repeatHeads(heads.key, spec_.heads);
+    const Tensor value = repeatHeads(heads.value, spec_.heads);
+    Tensor weights;
+    if (spec_.upcastAttention) {
+        Engine& engine = key.engine();
+        const Scoped noAutocast(engine.autocast, std::nullopt);
+        weights = engine.make("unused scores", heads.query.shape().with(3, key.size(2)), DType::Fp32);
+        const Tensor query = cast(heads.query, DType::Fp32);
+        weights = matmul(query, cast(transpose(key, 2, 3), DType::Fp32));
+    } else {
+        weights = scale(matmul(heads.query, transpose(key, 2, 3)));
+    }
+    if (spec_.capsAttentionScores) {
+        weights = scale(weights);
+        weights = mapSavingResult("capped scores", weights);
+        weights = scale(weights);
+    }
+    weights = add(weights, mask);
+    if (spec_.attentionSinks) {
+        const Tensor sinks = reshape(weightOf(key.engine(), modules_.attention), {1, spec_.heads, 1, 1});
+        Tensor combined = concatenate(weights, expand(sinks, weights.shape().with(3, 1)));
+        combined = add(combined, largestOf(combined, 1)[0]);
+        const Tensor probabilities = softmax(combined, combined.type());
+        const Tensor shown =
+            cast(dropout(slice(probabilities, -1, weights.size(3)), spec_.attentionDropout), value.type());
+        return {contiguous(transpose(matmul(shown, value), 1, 2)), shown};
+    }
+    if (spec_.slice.fusedKernels || (spec_.dialect == Dialect::Gpt2 && spec_.naming != Naming::BigCode)) {
+        weights = softmax(weights);
+        weights = cast(weights, value.type());
+    } else {
+        weights = cast(softmax(weights, DType::Fp32), heads.query.type());
+    }
+    weights = dropout(weights, spec_.attentionDropout);
+    const Tensor output = matmul(weights, value);
+    return {contiguous(transpose(output, 1, 2)), weights};
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,120 @@
+// The dialects whose code predates transformers' shared attention interface.
+#include "core/simulation/networks/decoder_attention.h"
+#include "core/simulation/networks/layers.h"
+#include "core/simulation/ops/attention.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/normalization.h"
+#include "core/simulation/ops/products.h"
+#include "core/simulation/ops/views.h"
+
+namespace headroom::sim {
+
+AttentionResult DecoderAttention::runGptJ(const Tensor& x, const Tensor& mask) const {
+    Engine& engine = x.engine();
+    const Shape perHead{x.size(0), x.size(1), spec_.heads, spec_.headWidth};
+    Heads heads{reshape(callLinear(modules_.query, x), perHead), reshape(callLinear(modules_.key, x), perHead),
+                transpose(reshape(callLinear(modules_.value, x), perHead), 1, 2)};
+    const Tensor table = engine.make("position table", {spec_.positionTableRows, spec_.rotaryWidth}, DType::Fp32);
+    const Tensor positions = engine.make("positions", {x.size(1), spec_.rotaryWidth}, DType::Int64);
+    const Tensor angles = cast(engine.make("sin and cos", positions.shape(), DType::Fp32), heads.key.type());
+
+    Heads rotated;
+    Heads passed;
+    for (const auto part : {&Heads::key, &Heads::query}) {
+        rotated.*part = slice(heads.*part, -1, spec_.rotaryWidth);
+        passed.*part = slice(heads.*part, -1, spec_.headWidth - spec_.rotaryWidth);
+    }
+    for (const auto part : {&Heads::key, &Heads::query})
+        rotated.*part = rotatePairs(rotated.*part);
+    for (const auto part : {&Heads::key, &Heads::query})
+        heads.*part = transpose(concatenate(rotated.*part, passed.*part), 1, 2);
+
+    AttentionResult result;
+    if (kind_ == AttentionKind::Flash) {
+        result = attend(heads, mask);
+    } else {
+        const Tensor query = cast(heads.query, DType::Fp32);
+        const Tensor key = cast(heads.key, DType::Fp32);
+        Tensor& weights = result.weights;
+        weights = scale(matmul(query, transpose(key, 2, 3)));
+        weights = add(weights, mask);
+        weights = softmax(weights);
+        weights = cast(weights, heads.value.type());
+        weights = dropout(weights, spec_.attentionDropout);
+        result.output = transpose(matmul(weights, heads.value), 1, 2);
+    }
+    result.output = projectOut(result.output);
+    result.output = dropout(result.output, spec_.residualDropout);
+    return result;
+}
+
+DecoderAttention::Heads DecoderAttention::splitInterleaved(const Tensor& fused) const {
+    const Shape perHead{fused.size(0), fused.size(1), spec_.heads, spec_.headWidth};
+    const Tensor triples = reshape(fused, {perHead[0], perHead[1], perHead[2], 3, perHead[3]});
+    const auto select = [&] { return transpose(reshape(slice(triples, 3, 1), perHead), 1, 2); };
+    return {select(), select(), select()};
+}
+
+AttentionResult DecoderAttention::runBloom(const Tensor& x, const AttentionContext& context) const {
+    const Tensor fused = callLinear(modules_.fusedQkv, x);
+    Heads heads = splitInterleaved(fused);
+    const Shape perHead = heads.query.shape();
+    for (const auto part : {&Heads::query, &Heads::key, &Heads::value})
+        heads.*part = reshape(heads.*part, {perHead[0] * perHead[1], perHead[2], perHead[3]});
+    const Tensor scores = addInPlace(matmul(heads.query, transpose(heads.key, 1, 2)), autocastDown(context.alibi));
+    const Tensor masked = add(reshape(scores, perHead.with(3, perHead[2])), context.mask);
+    Tensor weights = cast(softmax(masked, DType::Fp32), heads.query.type());
+    weights = dropout(weights, spec_.attentionDropout);
+    Tensor output = reshape(matmul(reshape(weights, scores.shape()), heads.value), perHead);
+    output = transpose(output, 1, 2);
+    return {projectOut(output), weights};
+}
+
+DecoderAttention::Heads DecoderAttention::splitFalcon(const Tensor& fused) const {
+    if (!spec_.groupedFusedQkv && spec_.keyValueHeads == spec_.heads)
+        return splitInterleaved(fused);
+    const std::int64_t groupSize = spec_.heads / spec_.keyValueHeads;
+    const Tensor groups =
+        reshape(fused, {fused.size(0), fused.size(1), spec_.keyValueHeads, groupSize + 2, spec_.headWidth});
+    const Heads parts{slice(groups, 3, groupSize), pick(groups, 3), pick(groups, 3)};
+    const auto flatten = [&](const Tensor& part) {
+        const Tensor all = spec_.groupedFusedQkv ? expand(part, parts.query.shape()) : part;
+        return transpose(reshape(all, {all.size(0), all.size(1), all.size(2) * all.size(3), all.size(4)}), 1, 2);
+    };
+    return {flatten(parts.query), flatten(parts.key), flatten(parts.value)};
+}
+
+AttentionResult DecoderAttention::runFalcon(const Tensor& x, const AttentionContext& context) const {
+    const Tensor fused = callLinear(modules_.fusedQkv, x);
+    Heads heads = splitFalcon(fused);
+    if (!context.alibi) {
+        const Tensor query = rotate(heads.query, context.rotary);
+        heads.key = rotate(heads.key, context.rotary);
+        heads.query = query;
+    }
+    AttentionResult result;
+    Tensor scores;
+    Tensor biased;
+    if (kind_ == AttentionKind::Flash) {
+        result.output = flashAttention(heads.query, heads.key, heads.value);
+    } else if (kind_ == AttentionKind::Sdpa) {
+        result.output = scaledDotProductAttention(
+            {heads.query, heads.key, heads.value, context.mask, context.alibi ? spec_.attentionDropout : 0});
+    } else if (!context.alibi) {
+        result.weights = scaleInPlace(matmul(heads.query, transpose(heads.key, 2, 3)));
+        result.weights = softmax(add(result.weights, context.mask), x.type());
+    } else {
+        scores = matmul(heads.query, transpose(heads.key, 2, 3));
+        const Tensor widened = cast(scores, DType::Fp32);
+        biased = scaleInPlace(add(widened, reshape(context.alibi, {x.size(0), spec_.heads, 1, x.size(1)})));
+        result.weights = softmax(add(biased, context.mask), x.type());
+        result.weights = dropout(result.weights, spec_.attentionDropout);
+    }
+    if (result.weights)
+        result.output = matmul(result.weights, heads.value);
+    result.output = transpose(result.output, 1, 2);
+    result.output = projectOut(result.output);
+    return result;
+}
+
+} // namespace headroom::sim

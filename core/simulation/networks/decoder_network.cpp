@@ -1,0 +1,161 @@
+#include "core/simulation/networks/decoder_network.h"
+
+#include "core/simulation/checkpoint.h"
+#include "core/simulation/networks/causal_loss.h"
+#include "core/simulation/networks/layers.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/products.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headroom::sim {
+
+DecoderNetwork::DecoderNetwork(Engine& engine, const Plan& plan, const Decoder& decoder)
+    : engine_(engine), plan_(plan), decoder_(decoder), spec_(decoder.spec) {
+    blocks_.reserve(decoder.blocks.size());
+    for (const BlockModules& modules : decoder.blocks)
+        blocks_.emplace_back(spec_, plan.training, modules);
+}
+
+Tensor DecoderNetwork::makeInput(Batch batch) {
+    return makeTokens(engine_, batch.size, batch.length);
+}
+
+NetworkOutput DecoderNetwork::forward(const Tensor& input) {
+    ModuleCall call(ModuleId::Root, input);
+    std::array outputs{callBody(call.input()), Tensor()};
+    const Tensor cache = makeUnusedCache(input);
+    if (endsModel()) {
+        const NetworkOutput output = headAndLoss(plan_, decoder_, outputs[0], call.input());
+        outputs = {output.loss, output.logits};
+    } else if (spec_.slice.fusedKernels) {
+        outputs[0] = outputs[0].in({}); // Megatron frees a stage's output once it is sent
+    }
+    call.finish(outputs);
+    return {outputs[0], outputs[1]};
+}
+
+/// Before transformers 4.54, GPT-BigCode returned its key-value cache even under checkpointing: views of each layer's
+/// whole projection.
+Tensor DecoderNetwork::makeUnusedCache(const Tensor& tokens) const {
+    if (spec_.naming != Naming::BigCode || plan_.training.checkpointing == Checkpointing::None ||
+        !isBefore(plan_.versions.transformers, {4, 54}))
+        return {};
+    const Scoped category(engine_.site.category, Category::Activations);
+    return engine_.make(
+        "key-value cache",
+        {spec_.layers, tokens.size(0), tokens.size(1), (spec_.heads + 2 * spec_.keyValueHeads) * spec_.headWidth},
+        plan_.training.autocast.value_or(plan_.training.weights));
+}
+
+Tensor DecoderNetwork::callBody(const Tensor& tokens) {
+    ModuleCall call(decoder_.body, tokens);
+    Embedded embedded = embed(call.input());
+    AttentionResult last{std::move(embedded.hidden)};
+    const std::size_t begin = blocks_.size() * chunk_ / spec_.slice.chunks;
+    const std::size_t end = blocks_.size() * (chunk_ + 1) / spec_.slice.chunks;
+    for (std::size_t layer = begin; layer < end;)
+        last = callBlocks(layer, begin, end, last.output, embedded);
+    Tensor hidden = callNorm(endsModel() ? decoder_.finalNorm : ModuleId::None, last.output, spec_.norm);
+    if (decoder_.projectOut != ModuleId::None && endsModel())
+        hidden = callLinear(decoder_.projectOut, hidden);
+    return call.finish(std::move(hidden));
+}
+
+Tensor DecoderNetwork::embedTokens(const Tensor& tokens) {
+    ModuleCall call(decoder_.tokenEmbedding, tokens);
+    const Tensor rows = embedding(call.input(), weightOf(engine_, decoder_.tokenEmbedding));
+    return trackedForCheckpoints(call.finish(spec_.scalesEmbeddings ? scale(rows) : rows), plan_.training);
+}
+
+DecoderNetwork::Embedded DecoderNetwork::embed(const Tensor& tokens) {
+    Embedded embedded;
+    Tensor& hidden = embedded.hidden;
+    if (!startsModel()) {
+        const Scoped category(engine_.site.category, Category::Activations);
+        hidden = engine_.make("hidden states from the stage before",
+                              {tokens.size(0), ceilDiv(tokens.size(1), spec_.slice.sequenceShares), spec_.width},
+                              plan_.strategy->forwardType().value_or(plan_.training.weights));
+        hidden = engine_.tape != nullptr ? engine_.tape->track(hidden) : hidden;
+        makeContexts(embedded);
+        return embedded;
+    }
+    hidden = embedTokens(tokens);
+    if (decoder_.projectIn != ModuleId::None)
+        hidden = callLinear(decoder_.projectIn, hidden);
+    if (spec_.dialect != Dialect::Phi) // Phi reuses the name for the result of its dropout
+        embedded.named.push_back(hidden);
+
+    // OPT counts positions from an attention mask of ones, so it has a row of them for each sequence.
+    const bool countsFromMask = spec_.dialect == Dialect::Opt || spec_.dialect == Dialect::Bloom;
+    if (countsFromMask)
+        embedded.named.push_back(engine_.make("attention mask", tokens.shape(), DType::Fp32));
+    Tensor& positions = embedded.contexts[0].positions;
+    if (spec_.dialect != Dialect::Bloom)
+        positions =
+            engine_.make("positions", tokens.shape().with(0, countsFromMask ? tokens.size(0) : 1), DType::Int64);
+    embedded.contexts[1].positions = positions;
+    if (spec_.positions == Positions::Learned) {
+        embedded.named.push_back(
+            callEmbedding(decoder_.positionEmbedding, countsFromMask ? shift(positions) : positions));
+        hidden = add(hidden, embedded.named.back());
+    }
+    if (decoder_.spanEmbedding != ModuleId::None)
+        hidden = add(hidden, callEmbedding(decoder_.spanEmbedding, tokens));
+    if (spec_.slice.fusedKernels || spec_.slice.sequenceShares > 1)
+        embedded.named.clear();
+    hidden = scatterTokens(hidden, spec_.slice);
+    hidden = callNorm(decoder_.embeddingNorm, hidden, spec_.norm);
+    makeContexts(embedded);
+    hidden = dropout(hidden, spec_.embeddingDropout);
+    if (spec_.dialect == Dialect::Phi)
+        embedded.named.push_back(hidden);
+    return embedded;
+}
+
+void DecoderNetwork::makeContexts(Embedded& embedded) {
+    const Tensor hidden = embedded.hidden.seenAs(
+        Layout::contiguous(embedded.hidden.shape().with(1, embedded.hidden.size(1) * spec_.slice.sequenceShares)));
+    auto& [full, sliding] = embedded.contexts;
+    const auto slidingLayers = std::count(spec_.layerSlides.begin(), spec_.layerSlides.end(), true);
+    if (spec_.positions == Positions::Alibi)
+        full.alibi = makeAlibi(hidden, spec_.heads);
+
+    const AttentionKind attention = plan_.training.attention;
+    if (slidingLayers < spec_.layers || spec_.buildsEveryMask)
+        full.mask = makeCausalMask(hidden, {attention, 0, spec_.dialect == Dialect::Falcon});
+    if (slidingLayers > 0 || spec_.buildsEveryMask)
+        sliding.mask = makeCausalMask(hidden, {attention, spec_.slidingWindow});
+    if (full.alibi && spec_.dialect == Dialect::Falcon)
+        full.mask = engine_.make("attention mask with ALiBi", full.mask.shape().with(1, spec_.heads), hidden.type());
+
+    if (decoder_.rotary == ModuleId::None)
+        return;
+    full.rotary =
+        callRotary(decoder_.rotary, spec_.rotatesInFp32 ? Tensor(engine_, {}, hidden.layout(), DType::Fp32) : hidden,
+                   spec_.rotaryWidth);
+    sliding.rotary = rotaryTableCount(spec_) > 1 ? callRotary(decoder_.rotary, hidden, spec_.rotaryWidth) : full.rotary;
+}
+
+AttentionResult DecoderNetwork::callBlocks(std::size_t& layer, std::size_t begin, std::size_t end, const Tensor& hidden,
+                                           const Embedded& embedded) {
+    const AttentionContext& context = embedded.contexts[spec_.layerSlides[layer] ? 1 : 0];
+    const DecoderBlock::Inputs inputs{hidden,        context.mask,     context.rotary.cos, context.rotary.sin,
+                                      context.alibi, context.positions};
+    const std::size_t first = std::exchange(layer, std::min<std::size_t>(layer + spec_.slice.layersPerCheckpoint, end));
+    const auto body = [blocks = std::span(blocks_).subspan(first, layer - first)](DecoderBlock::Inputs kept) {
+        AttentionResult result;
+        for (const DecoderBlock& block : blocks) {
+            result = block.call(kept);
+            kept[0] = result.output;
+        }
+        return result;
+    };
+    // Megatron's selective recomputation is inside attention.
+    const bool isExempt = std::cmp_greater_equal(first - begin, spec_.slice.checkpointedLayers) ||
+                          (spec_.slice.fusedKernels && plan_.training.checkpointing == Checkpointing::Selective);
+    return isExempt ? body(inputs) : runLayer(plan_.training, first, inputs, body);
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,111 @@
+#include "core/plan/model/encoder.h"
+#include "core/simulation/networks/layers.h"
+#include "core/simulation/networks/network.h"
+#include "core/simulation/networks/plain_attention.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/normalization.h"
+#include "core/simulation/ops/views.h"
+
+namespace headroom::sim {
+namespace {
+
+class EncoderNetwork : public Network {
+public:
+    EncoderNetwork(Engine& engine, const Plan& plan, const Encoder& model)
+        : engine_(engine), training_(plan.training), model_(model), normsFirst_(model.norm != NormKind::Layer) {}
+
+    Tensor makeInput(Batch batch) override { return makeTokens(engine_, batch.size, batch.length); }
+
+    NetworkOutput forward(const Tensor& tokens) override {
+        ModuleCall call(ModuleId::Root, tokens);
+        std::array<Tensor, 2> outputs;
+        {
+            const Tensor encoded = runStack(model_.stacks.front(), call.input(), {});
+            const bool decodes = model_.stacks.size() > 1;
+            const Tensor labels = decodes ? makeTokens(engine_, tokens.size(0), training_.targetLength) : call.input();
+            const Tensor decoded = decodes ? runStack(model_.stacks.back(), labels, encoded) : Tensor();
+            Tensor hidden =
+                decodes ? scale(decoded) : activate(callLinear(model_.headTransform, encoded), model_.activation);
+            hidden = callNorm(model_.headNorm, hidden, model_.norm);
+            const Scoped category(engine_.site.category, Category::Logits);
+            outputs[1] = callLinear(model_.head, hidden);
+            outputs[0] = crossEntropy(reshape(outputs[1], {labels.elements().count(), outputs[1].size(-1)}), labels);
+        }
+        call.finish(outputs);
+        return {outputs[0], outputs[1]};
+    }
+
+private:
+    /// The hidden states, the encoder's, and the bias for each of the two attentions.
+    using Inputs = std::array<Tensor, 4>;
+
+    Tensor runStack(const Encoder::Stack& stack, const Tensor& tokens, const Tensor& encoded) {
+        const std::int64_t length = tokens.size(1);
+        const Tensor embedded = trackedForCheckpoints(callEmbedding(stack.embedding, tokens), training_);
+        Inputs inputs{embedded, encoded};
+        for (const ModuleId table : model_.addedEmbeddings)
+            inputs[0] = add(inputs[0], callEmbedding(table, tokens));
+        inputs[0] = dropout(callNorm(model_.embeddingNorm, inputs[0], model_.norm), model_.dropout);
+        if (stack.relativePositions != ModuleId::None) {
+            const Tensor table = callEmbedding(stack.relativePositions,
+                                               engine_.make("position buckets", {1, length, length}, DType::Int64));
+            inputs[2] = transpose(transpose(table, 2, 3), 1, 2);
+        }
+        if (encoded)
+            inputs[3] = trackedForCheckpoints(
+                engine_.make("position bias", {1, model_.heads, length, encoded.size(1)}, encoded.type()), training_);
+        for (std::size_t index = 0; index < stack.layers.size(); ++index)
+            inputs[0] = runLayer(training_, index, inputs, [this, &layer = stack.layers[index]](Inputs kept) {
+                ModuleCall call(engine_, layer.block, kept);
+                return call.finish(runBlock(layer, kept));
+            });
+        const Tensor last = callNorm(stack.finalNorm, inputs[0], model_.norm);
+        return normsFirst_ ? dropout(last, model_.dropout) : last;
+    }
+
+    template <class Branch>
+    Tensor addBranch(const Tensor& x, ModuleId norm, Branch branch) const {
+        Tensor result = branch(normsFirst_ ? callNorm(norm, x, model_.norm) : x);
+        result = add(x, dropout(result, model_.dropout));
+        if (normsFirst_ && result.type() == DType::Fp16)
+            result = mapSavingInput("clamped", result); // T5 guards against overflow
+        return normsFirst_ ? result : callNorm(norm, result, model_.norm);
+    }
+
+    [[nodiscard]] Tensor addAttention(const Encoder::Attention& parts, const Tensor& x, const Tensor& source,
+                                      const Tensor& bias, Tensor& weights) const {
+        return addBranch(x, parts.norm, [&](const Tensor& input) {
+            const Tensor mixed = callPlainAttention(
+                {parts.module, parts.query, parts.key, parts.value, ModuleId::None}, input, source ? source : input,
+                {model_.heads, training_.attention, model_.attentionDropout, bias, normsFirst_ ? &weights : nullptr});
+            return callLinear(parts.output, mixed);
+        });
+    }
+
+    [[nodiscard]] Tensor runBlock(const Encoder::Layer& layer, const Inputs& inputs) const {
+        std::array<Tensor, 2> weights; // T5's block names both to its end
+        Tensor hidden = addAttention(layer.own, inputs[0], {}, inputs[2], weights[0]);
+        if (inputs[1])
+            hidden = addAttention(layer.onEncoder, hidden, inputs[1], inputs[3], weights[1]);
+        return addBranch(hidden, layer.mlpNorm, [&](const Tensor& input) {
+            const bool gated = layer.gate != ModuleId::None;
+            Tensor inner = activate(callLinear(gated ? layer.gate : layer.up, input), model_.activation);
+            inner = gated ? multiply(inner, callLinear(layer.up, input)) : inner;
+            inner = dropout(inner, normsFirst_ ? model_.dropout : 0);
+            return callLinear(layer.down, inner);
+        });
+    }
+
+    Engine& engine_;
+    const Training& training_;
+    const Encoder& model_;
+    const bool normsFirst_;
+};
+
+} // namespace
+
+std::unique_ptr<Network> makeEncoderNetwork(Engine& engine, const Plan& plan, const Encoder& model) {
+    return std::make_unique<EncoderNetwork>(engine, plan, model);
+}
+
+} // namespace headroom::sim

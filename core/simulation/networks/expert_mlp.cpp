@@ -1,0 +1,137 @@
+#include "core/simulation/networks/expert_mlp.h"
+
+#include "core/simulation/engine.h"
+#include "core/simulation/networks/layers.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/indexing.h"
+#include "core/simulation/ops/normalization.h"
+#include "core/simulation/ops/products.h"
+#include "core/simulation/ops/quantized.h"
+#include "core/simulation/ops/views.h"
+
+#include <cmath>
+
+namespace headroom::sim {
+namespace {
+
+struct Routing {
+    Tensor logits;
+    Tensor weights;
+    Tensor experts;
+};
+
+Routing callRouter(const ExpertSpec& spec, ModuleId module, const Tensor& x) {
+    ModuleCall call(module, x);
+    Engine& engine = x.engine();
+    const bool inFp32 = spec.router == Router::DeepSeekV2 || spec.router == Router::DeepSeekV3;
+    const Tensor weight = weightOf(engine, module);
+    Routing routing{inFp32 ? linear(cast(call.input(), DType::Fp32), cast(weight, DType::Fp32), {})
+                           : linear(call.input(), weight, weightOf(engine, module, 1))};
+    const Tensor scores = spec.router == Router::GptOss ? routing.logits : softmax(routing.logits, DType::Fp32);
+    const auto chosen = largestOf(scores, spec.perToken);
+    routing.experts = chosen[1];
+    routing.weights = spec.router == Router::GptOss ? softmax(chosen[0], scores.type())
+                                                    : mapSavingInput("routing weights", chosen[0]);
+    if (spec.router == Router::Qwen)
+        routing.weights = cast(routing.weights, routing.logits.type());
+    routing.weights = call.finish(routing.weights);
+    return routing;
+}
+
+/// gpt-oss interleaves the two halves, and clamps them.
+Tensor clampedGate(const Tensor& both) {
+    const Tensor gate = mapSavingInput("clamped gate", slice(both, -1, both.size(-1) / 2, 2));
+    const Tensor up = mapSavingInput("clamped", slice(both, -1, both.size(-1) / 2, 2));
+    const Tensor opened = activate(gate, Activation::GeluQuick);
+    return multiply(shift(up), opened);
+}
+
+class Experts {
+public:
+    Experts(const DecoderSpec& spec, ModuleId module, Engine& engine)
+        : spec_(spec), module_(module), engine_(engine), hasBias_(spec.experts.router == Router::GptOss) {}
+
+    /// Rows, sorted by expert, through both of its layers.
+    /// Quantised experts are modules of their own, which a loop runs in turn.
+    [[nodiscard]] Tensor transform(const Tensor& rows, const Tensor& experts) const {
+        constexpr std::int64_t mostTurns = 8; // more experts take these turns together
+        if (!engine_.model()[engine_.model()[module_].parameters.front()].unpacked)
+            return transformAtOnce(rows, experts);
+        const std::int64_t turns = std::min(spec_.experts.count, mostTurns);
+        Tensor all;
+        for (std::int64_t turn = 0; turn < turns; ++turn) {
+            const Tensor own = transformAtOnce(slice(rows, 0, ceilDiv(rows.size(0), turns)), experts);
+            const Tensor placed = exchange("outputs of the experts", own, 0, rows.size(0));
+            all = all ? addInPlace(all, placed) : placed;
+        }
+        return all;
+    }
+
+private:
+    [[nodiscard]] Tensor transformAtOnce(const Tensor& rows, const Tensor& experts) const {
+        Tensor bias;
+        Tensor hidden = project(rows, experts, 0, bias);
+        if (!spec_.gatedMlp) {
+            hidden = activate(hidden, spec_.activation);
+        } else if (spec_.slice.fusedKernels) {
+            hidden = fusedGate(hidden);
+        } else if (hasBias_) {
+            hidden = clampedGate(hidden);
+        } else {
+            const auto halves = chunk(hidden, 2);
+            hidden = multiply(activate(halves[0], spec_.activation), halves[1]);
+        }
+        return project(hidden, experts, 1, bias);
+    }
+
+    Tensor project(const Tensor& rows, const Tensor& experts, std::size_t layer, Tensor& bias) const {
+        const Architecture& model = engine_.model();
+        if (const auto& unpacked = model[model[module_].parameters[hasBias_ ? 2 * layer : layer]]
+                                       .unpacked) // one expert is unpacked at a time
+            return quantizedLinear(rows, {(*unpacked)[hasBias_ ? 2 : 1], (*unpacked)[hasBias_ ? 1 : 2]},
+                                   *engine_.settings().quantization, engine_.settings().weights);
+        if (hasBias_)
+            bias = takeRows(weightOf(engine_, module_, 2 * layer + 1), experts);
+        Tensor result = groupedLinear(rows, weightOf(engine_, module_, hasBias_ ? 2 * layer : layer),
+                                      hasBias_ ? WeightOrder::InByOut : WeightOrder::OutByIn);
+        result = hasBias_ ? addInPlace(result, bias) : result;
+        return spec_.slice.fusedKernels ? result : maskRows(result);
+    }
+
+    const DecoderSpec& spec_;
+    ModuleId module_;
+    Engine& engine_;
+    bool hasBias_;
+};
+
+} // namespace
+
+Tensor runExperts(const DecoderSpec& spec, const Training& training, const BlockModules& modules, const Tensor& x) {
+    Engine& engine = x.engine();
+    const Tensor tokens = reshape(x, {x.size(0) * x.size(1), x.size(2)});
+    const Routing routing = callRouter(spec.experts, modules.router, tokens);
+    ModuleCall call(modules.experts, tokens);
+    const std::int64_t copies = checkedProduct(tokens.size(0), spec.experts.perToken);
+    const auto indices = [&](Name name) { return engine.make(name, {copies}, DType::Int64); };
+    const Tensor experts = indices("sorted experts");
+    const Tensor order = indices("order of the tokens");
+    const Tensor sorted = maskRows(takeRows(call.input(), indices("token of each copy")), true);
+    const Tensor weights = takeRows(reshape(routing.weights, {copies, 1}), order);
+
+    const Experts own(spec, modules.experts, engine);
+    Tensor transformed;
+    if (spec.slice.experts > 1) {
+        const auto received =
+            static_cast<std::int64_t>(std::ceil(static_cast<double>(copies) * training.expertImbalance));
+        transformed = own.transform(exchange("tokens from other ranks", sorted, 0, received),
+                                    experts.seenAs(Layout::contiguous({received})));
+        transformed = exchange("tokens sent back", transformed, 0, copies);
+    } else {
+        transformed = own.transform(sorted, experts);
+    }
+    Tensor weighted = multiply(transformed, weights);
+    weighted = takeRows(weighted, indices("the order undone"));
+    return reshape(call.finish(cast(sumRuns(weighted, spec.experts.perToken), x.type())), x.shape());
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/plan/model/decoder.h"
+#include "core/plan/training.h"
+#include "core/simulation/tensor.h"
+
+namespace headroom::sim {
+
+/// The routed experts of one block, as transformers' grouped_mm path runs them: every token's copies sorted by expert.
+Tensor runExperts(const DecoderSpec& spec, const Training& training, const BlockModules& modules, const Tensor& x);
+
+} // namespace headroom::sim

@@ -1,0 +1,145 @@
+#include "core/simulation/networks/layers.h"
+
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/indexing.h"
+#include "core/simulation/ops/normalization.h"
+#include "core/simulation/ops/products.h"
+#include "core/simulation/ops/quantized.h"
+
+namespace headroom::sim {
+namespace {
+
+Tensor rmsNorm(const Tensor& x, const Tensor& weight) {
+    Tensor hidden = cast(x, DType::Fp32);
+    const Tensor variance = meanOfLastAxis(power(hidden));
+    const Tensor factor = reciprocalRoot(shift(variance));
+    hidden = multiply(hidden, factor);
+    return multiply(weight, cast(hidden, x.type()));
+}
+
+/// Scales before it casts back. T5's never makes an fp32 copy of its own.
+Tensor lateCastRmsNorm(const Tensor& x, const Tensor& weight, bool isT5) {
+    Tensor hidden = isT5 ? x : cast(x, DType::Fp32);
+    const Tensor variance = meanOfLastAxis(power(cast(hidden, DType::Fp32)));
+    hidden = multiply(hidden, reciprocalRoot(shift(variance)));
+    return isT5 ? multiply(weight, cast(hidden, weight.type())) : cast(multiply(weight, hidden), x.type());
+}
+
+/// PEFT's lora.Linear, or its bitsandbytes twins, which add in the base layer's type.
+void addAdapter(Tensor& result, const std::array<ModuleId, 2>& adapter, const Tensor& x, bool isQuantized) {
+    Engine& engine = x.engine();
+    const DType type = result.type();
+    const Training& training = engine.settings();
+    if (isQuantized && training.quantization->type != QuantizedType::Int8)
+        result = shift(result); // a clone
+    const Tensor input = isQuantized && engine.autocast ? x : cast(x, weightOf(engine, adapter[0]).type());
+    Tensor update = callLinear(adapter[0], dropout(input, training.lora->dropout));
+    update = callLinear(adapter[1], update);
+    update = scale(update);
+    update = isQuantized && !engine.autocast ? cast(update, type) : update;
+    result = add(result, update);
+    if (isQuantized)
+        return;
+    update.reset();
+    result = cast(result, type);
+}
+
+Tensor gemmaRmsNorm(const Tensor& x, const Tensor& weight) {
+    Tensor hidden = cast(x, DType::Fp32);
+    {
+        Tensor factor = meanOfLastAxis(power(hidden));
+        factor = reciprocalRoot(shift(factor));
+        hidden = multiply(hidden, factor);
+    }
+    const Tensor gain = shift(cast(weight, DType::Fp32));
+    hidden = multiply(hidden, gain);
+    return cast(hidden, x.type());
+}
+
+} // namespace
+
+Tensor weightOf(Engine& engine, ModuleId module, std::size_t position) {
+    const std::vector<ParameterId>& parameters = engine.model()[module].parameters;
+    return position < parameters.size() ? engine.weight(parameters[position]) : Tensor();
+}
+
+Tensor makeTokens(Engine& engine, std::int64_t sequences, std::int64_t length) {
+    const Scoped category(engine.site.category, Category::Activations);
+    return engine.make("tokens", {sequences, length}, DType::Int64);
+}
+
+Tensor callLinear(ModuleId module, const Tensor& x) {
+    Engine& engine = x.engine();
+    ModuleCall call(module, x);
+    const Module& layer = engine.model()[module];
+    const std::optional<Shape>& unpacked = engine.model()[layer.parameters.front()].unpacked;
+    const Training& training = engine.settings();
+    Tensor result =
+        unpacked ? quantizedLinear(call.input(), *unpacked, *training.quantization, training.weights)
+                 : linear(call.input(), weightOf(engine, module), weightOf(engine, module, 1),
+                          layer.kind == ModuleKind::TransposedLinear ? WeightOrder::InByOut : WeightOrder::OutByIn);
+    if (layer.adapter && engine.usesAdapters)
+        addAdapter(result, *layer.adapter, call.input(), unpacked.has_value());
+    return call.finish(std::move(result));
+}
+
+Tensor fusedGate(const Tensor& both) {
+    Recorder recorder({&both}, [](Backward& call) { call.give(0, resultLike("gradient", call.saved(0))); });
+    recorder.save(both);
+    return recorder.output(
+        both.engine().make("gated activation", both.shape().with(-1, both.size(-1) / 2), both.type()));
+}
+
+Tensor gatherTokens(const Tensor& x, const ModelSlice& slice) {
+    return slice.sequenceShares > 1 ? exchange("gathered tokens", x, 1, x.size(1) * slice.sequenceShares) : x;
+}
+
+Tensor scatterTokens(const Tensor& x, const ModelSlice& slice) {
+    return slice.sequenceShares > 1 ? exchange("share of the tokens", x, 1, ceilDiv(x.size(1), slice.sequenceShares))
+                                    : x;
+}
+
+Tensor callColumnLinear(ModuleId module, const Tensor& x, const ModelSlice& slice) {
+    if (!slice.fusedKernels)
+        return callLinear(module, gatherTokens(x, slice));
+    ModuleCall call(module, x);
+    return call.finish(linear(call.input(), weightOf(x.engine(), module), weightOf(x.engine(), module, 1),
+                              WeightOrder::OutByIn, slice.sequenceShares));
+}
+
+Tensor trackedForCheckpoints(const Tensor& embeddings, const Training& training) {
+    Tape* tape = embeddings.engine().tape;
+    return tape == nullptr || embeddings.requiresGradient() || training.checkpointing == Checkpointing::None
+               ? embeddings
+               : tape->track(embeddings);
+}
+
+Tensor callEmbedding(ModuleId module, const Tensor& indices) {
+    ModuleCall call(module, indices);
+    return call.finish(embedding(call.input(), weightOf(indices.engine(), module)));
+}
+
+Tensor callNorm(ModuleId module, const Tensor& x, NormKind kind) {
+    if (module == ModuleId::None)
+        return x;
+    ModuleCall call(module, x);
+    const Tensor weight = weightOf(x.engine(), module);
+    const Tensor& input = call.input();
+    switch (kind) {
+    case NormKind::Rms:
+        return call.finish(rmsNorm(input, weight));
+    case NormKind::GemmaRms:
+        return call.finish(gemmaRmsNorm(input, weight));
+    case NormKind::Fp32Rms:
+    case NormKind::T5Rms:
+        return call.finish(lateCastRmsNorm(input, weight, kind == NormKind::T5Rms));
+    case NormKind::Fp32Layer:
+        return call.finish(cast(layerNorm(cast(input, DType::Fp32), {}, {}), input.type()));
+    case NormKind::Layer:
+    case NormKind::FusedRms:
+        break;
+    }
+    return call.finish(layerNorm(input, weight, weightOf(x.engine(), module, 1)));
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/plan/model/decoder.h"
+#include "core/plan/training.h"
+#include "core/simulation/checkpoint.h"
+
+namespace headroom::sim {
+
+// Calls of leaf modules. Networks are written one Python statement to a C++ statement, with calls nested at most two
+// deep: C++ keeps temporaries to the end of a statement, and only then do the lifetimes agree.
+
+/// A module's own parameter by position, or an undefined tensor.
+Tensor weightOf(Engine& engine, ModuleId module, std::size_t position = 0);
+
+Tensor makeTokens(Engine& engine, std::int64_t sequences, std::int64_t length);
+
+/// With its adapter and its quantisation, if it has them.
+Tensor callLinear(ModuleId module, const Tensor& x);
+Tensor callEmbedding(ModuleId module, const Tensor& indices);
+/// The input itself if the module is None.
+Tensor callNorm(ModuleId module, const Tensor& x, NormKind kind);
+Tensor activate(const Tensor& x, Activation activation);
+/// A gated activation of the two halves of the last axis, in one kernel.
+Tensor fusedGate(const Tensor& both);
+
+/// Under sequence parallelism, between a rank's share of the tokens and all of them; otherwise the input itself.
+Tensor gatherTokens(const Tensor& x, const ModelSlice& slice);
+Tensor scatterTokens(const Tensor& x, const ModelSlice& slice);
+/// A linear layer on all the tokens. Megatron's keeps only the rank's share, and gathers again in the backward pass.
+Tensor callColumnLinear(ModuleId module, const Tensor& x, const ModelSlice& slice);
+
+/// With checkpointing on, transformers makes the embeddings need a gradient even if their table is frozen.
+Tensor trackedForCheckpoints(const Tensor& embeddings, const Training& training);
+
+/// Runs one layer, under a checkpoint if the plan puts one there.
+template <std::size_t Count, class Body>
+auto runLayer(const Training& training, std::size_t layer, const std::array<Tensor, Count>& inputs, const Body& body) {
+    if (training.checkpointing == Checkpointing::None || (layer + 1) % training.checkpointEvery != 0)
+        return body(inputs);
+    return checkpoint(inputs[0].engine(), inputs, body, training.checkpointing == Checkpointing::Selective);
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/base/model_ids.h"
+#include "core/plan/training.h"
+#include "core/simulation/tensor.h"
+
+namespace headroom::sim {
+
+struct PlainAttentionModules {
+    ModuleId module;
+    ModuleId query;
+    ModuleId key;
+    ModuleId value;
+    ModuleId output; ///< None if the caller projects
+};
+
+struct PlainAttentionOptions {
+    std::int64_t heads = 1;
+    AttentionKind kind = AttentionKind::Sdpa;
+    double dropout = 0;
+    Tensor bias;
+    Tensor* returnedWeights = nullptr; ///< for code that goes on naming eager attention's weights
+};
+
+/// Attention of `x` over `source`, with no causal mask, rotation or grouped heads.
+Tensor callPlainAttention(const PlainAttentionModules& modules, const Tensor& x, const Tensor& source,
+                          const PlainAttentionOptions& options);
+
+} // namespace headroom::sim

@@ -1,0 +1,157 @@
+#include "core/simulation/ops/attention.h"
+
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/ops/normalization.h"
+#include "core/simulation/ops/products.h"
+#include "core/simulation/ops/views.h"
+#include "core/simulation/tape.h"
+
+namespace headroom::sim {
+namespace {
+
+enum class Kernel : std::uint8_t { Flash, MemoryEfficient, Math };
+
+/// select_sdp_backend in PyTorch's cuda/sdp_utils.cpp. cuDNN's kernel, where preferred, keeps what flash keeps.
+Kernel chooseKernel(const AttentionInputs& inputs, DType type) {
+    constexpr std::int64_t widestFlashHead = 256;
+    const Gpu& gpu = inputs.query.engine().gpu();
+    const bool sameHeads = inputs.query.size(1) == inputs.key.size(1);
+    const std::int64_t width = inputs.query.size(-1);
+    if (!inputs.mask && isHalf(type) && gpu.hasFlashAttention() && width == inputs.value.size(-1) &&
+        width <= widestFlashHead)
+        return Kernel::Flash;
+    const std::int64_t alignment = isHalf(type) ? 8 : 4;
+    const bool aligned = width % alignment == 0 && inputs.value.size(-1) % alignment == 0;
+    return sameHeads && aligned && (type != DType::Bf16 || gpu.hasBf16()) ? Kernel::MemoryEfficient : Kernel::Math;
+}
+
+/// [batch, heads, sequence, width] over memory ordered [batch, sequence, heads, width].
+Tensor tokenMajor(Engine& engine, Name name, const Shape& shape, DType type) {
+    return engine.make(name, Layout::contiguous({shape[0], shape[2], shape[1], shape[3]}).transposed(1, 2), type);
+}
+
+/// Where this card has no fused kernel for the inputs, PyTorch falls back on fp32 products that keep the scores.
+/// What that keeps beyond a fused kernel counts as the operator's scratch, so the tensor measure is the same on any
+/// card.
+void keepFallbackScratch(Recorder& recorder, const Tensor& query, const Tensor& key, double dropoutRate) {
+    Engine& engine = query.engine();
+    const Scoped category(engine.site.category, Category::Workspace);
+    const Shape scores = query.shape().with(3, key.size(2));
+    const Bytes widened = 3 * bytesOf(query.elements(), DType::Fp32);
+    const Bytes kept = bytesOf(query.elements() + 2 * key.elements(), query.type());
+    const Tensor copies = engine.make("fp32 queries, keys and values", {(widened - kept).count()}, DType::UInt8);
+    Tensor raw = engine.make("raw attention scores", scores, DType::Fp32);
+    const Tensor probabilities = engine.make(unfusedAttentionScores, scores, DType::Fp32);
+    engine.scratch("fully masked rows", scores, DType::Bool);
+    raw.reset();
+    recorder.save(copies);
+    recorder.save(probabilities);
+    if (dropoutRate > 0 && engine.training) {
+        recorder.save(engine.make("dropout mask", scores, DType::Bool));
+        recorder.save(engine.make("dropout", scores, DType::Fp32));
+    }
+}
+
+void fusedBackward(Backward& call) {
+    constexpr std::int64_t tileLength = 128;
+    constexpr std::int64_t tileWidth = 32;
+    Engine& engine = call.engine;
+    const Shape& queries = call.shapeOf(0);
+    const DType type = call.typeOf(0);
+    const bool tokensContiguous = call.gradient().layout().transposed(1, 2).isContiguous();
+    const Storage gradientCopy = tokensContiguous ? Storage() : engine.scratch("contiguous gradient", queries, type);
+    for (const int input : {0, 1, 2})
+        call.give(input, tokenMajor(engine, "gradient", call.shapeOf(input), type));
+    if (call.needs(3))
+        call.give(3, engine.make("bias gradient", queries.with(3, call.shapeOf(1)[2]), type));
+    if (call.attribute(0) != 0) {
+        const Shape scores = queries.with(3, call.shapeOf(1)[2]);
+        const Storage incoming = engine.scratch("gradient of the probabilities", scores, DType::Fp32);
+        const Storage outgoing = engine.scratch("gradient of the scores", scores, DType::Fp32);
+        engine.scratch("softmax gradient times output", scores, DType::Fp32);
+        return;
+    }
+
+    const Shape rows{queries[0], queries[1], roundUp(queries[2], tileLength)};
+    const Storage rowSums = engine.scratch("attention row sums", rows, DType::Fp32);
+    const Storage accumulator = engine.scratch(
+        "query gradient accumulator", {rows[0], rows[1], rows[2], roundUp(queries[3], tileWidth)}, DType::Fp32);
+    if (queries[1] != call.shapeOf(1)[1]) {
+        const Storage keys = engine.scratch("key gradient for each query head", queries, type);
+        const Storage values = engine.scratch("value gradient for each query head", queries, type);
+    }
+}
+
+Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias,
+                      Kernel kernel = Kernel::Flash, double dropoutRate = 0) {
+    Engine& engine = query.engine();
+    Recorder recorder({&query, &key, &value, &bias}, fusedBackward, {kernel == Kernel::Math ? 1 : 0});
+    for (const Tensor* input : {&bias, &key, &query, &value})
+        recorder.save(*input);
+    if (kernel == Kernel::Math)
+        keepFallbackScratch(recorder, query, key, dropoutRate);
+    const auto make = [&] {
+        return query.size(3) == value.size(3)
+                   ? resultLike("attention output", query)
+                   : tokenMajor(engine, "attention output", query.shape().with(3, value.size(3)), query.type());
+    };
+    Tensor result = engine.tape != nullptr ? engine.tape->costlyResult(std::cref(make), false) : make();
+    const Tensor rowSums =
+        engine.make("attention log-sum-exp", {query.size(0), query.size(1), query.size(2)}, DType::Fp32);
+    recorder.save(result);
+    recorder.save(rowSums);
+    return recorder.output(std::move(result));
+}
+
+/// _scaled_dot_product_attention_math, which works in fp32 and builds the whole score matrix.
+Tensor unfusedAttention(const AttentionInputs& inputs) {
+    Engine& engine = inputs.query.engine();
+    const Scoped noAutocast(engine.autocast, std::nullopt);
+    const Tensor query = cast(inputs.query, DType::Fp32);
+    const Tensor key = cast(inputs.key, DType::Fp32);
+    const Tensor value = cast(inputs.value, DType::Fp32);
+    const Tensor scaledQuery = scale(query);
+    const Tensor mask =
+        inputs.mask ? inputs.mask : engine.make("causal mask", {query.size(2), key.size(2)}, DType::Fp32);
+    Tensor scores = addInPlace(matmul(scaledQuery, scale(transpose(key, 2, 3))), mask);
+    {
+        const Tensor probabilities = softmax(scores);
+        engine.scratch("fully masked rows", scores.shape(), DType::Bool);
+        scores = probabilities;
+    }
+    scores = dropout(scores, inputs.dropout);
+    const Tensor returnedWeights = cast(scores, inputs.query.type());
+    return cast(matmul(scores, value), inputs.query.type());
+}
+
+} // namespace
+
+Tensor scaledDotProductAttention(const AttentionInputs& inputs) {
+    const Tensor value = autocastDown(inputs.value);
+    const Tensor key = autocastDown(inputs.key);
+    const Tensor query = autocastDown(inputs.query);
+    Tensor bias = autocastDown(inputs.mask);
+    if (bias && bias.type() == DType::Bool)
+        bias = query.engine().make("attention mask as numbers", bias.shape(), query.type());
+    // No card has a fused kernel for a key head that is broadcast rather than grouped, or for a bias with strided rows.
+    if ((query.size(1) != key.size(1) && !inputs.enableGqa) || (bias && bias.layout().strides[-1] > 1))
+        return unfusedAttention({query, key, value, bias, inputs.dropout});
+    return fusedAttention(query, key, value, bias, chooseKernel(inputs, query.type()), inputs.dropout);
+}
+
+Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value) {
+    // transformers casts fp32 activations back down for the kernel.
+    const DType type = query.engine().autocast.value_or(value.type() == DType::Fp32 ? DType::Bf16 : value.type());
+    const Tensor queries = cast(query, type);
+    const Tensor keys = cast(key, type);
+    return fusedAttention(queries, keys, cast(value, type), {});
+}
+
+Tensor repeatHeads(const Tensor& x, std::int64_t heads) {
+    if (heads == x.size(1))
+        return x;
+    const Shape grouped{x.size(0), x.size(1), 1, x.size(2), x.size(3)};
+    return reshape(expand(reshape(x, grouped), grouped.with(2, heads / x.size(1))), x.shape().with(1, heads));
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/simulation/tensor.h"
+
+namespace headroom::sim {
+
+/// Tensors are [batch, heads, sequence, width]. Keys and values may have fewer heads than queries.
+struct AttentionInputs {
+    const Tensor& query;
+    const Tensor& key;
+    const Tensor& value;
+    const Tensor& mask; ///< undefined: causal
+    double dropout = 0;
+    bool enableGqa = false;
+};
+
+/// torch's scaled_dot_product_attention, through the kernel that CUDA would choose on this GPU.
+Tensor scaledDotProductAttention(const AttentionInputs& inputs);
+
+/// The flash-attn package's kernel, which takes windows itself and so needs no mask.
+Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value);
+
+/// Copies each key-value head for all of its query heads.
+Tensor repeatHeads(const Tensor& x, std::int64_t heads);
+
+/// The name under which scores appear when PyTorch has no fused kernel for the inputs.
+inline constexpr char unfusedAttentionScores[] = "scores of unfused attention";
+
+} // namespace headroom::sim

@@ -1,0 +1,162 @@
+#include "core/simulation/ops/elementwise.h"
+
+#include "core/simulation/tape.h"
+
+namespace headroom::sim {
+namespace {
+
+Tensor resultOf(Name name, const Tensor& a, const Tensor& b) {
+    return a.engine().make(name, Layout::ofResult(a.layout(), &b.layout()), promote(a.type(), b.type()));
+}
+
+void passGradient(Backward& call) {
+    call.give(0, call.gradient());
+}
+
+void passGradientToBoth(Backward& call) {
+    for (const int input : {0, 1})
+        if (call.needs(input))
+            call.give(input, call.gradient());
+}
+
+void scaleGradient(Backward& call) {
+    call.give(0, resultLike("gradient", call.gradient()));
+}
+
+void combineGradientWithSaved(Backward& call) {
+    call.give(0, resultOf("gradient", call.gradient(), call.saved(0)));
+}
+
+/// gradient * (constant * saved ** exponent), with every temporary alive until the end.
+void powerGradient(Backward& call) {
+    const Tensor raised = resultLike("power", call.saved(0));
+    const Tensor derivative = resultLike("derivative", raised);
+    call.give(0, resultOf("gradient", call.gradient(), derivative));
+}
+
+} // namespace
+
+Tensor resultLike(Name name, const Tensor& x) {
+    return x.engine().make(name, Layout::ofResult(x.layout()), x.type());
+}
+
+Tensor cast(const Tensor& x, DType type) {
+    if (x.type() == type)
+        return x;
+    const Recorder recorder({&x}, passGradient);
+    return recorder.output(
+        x.engine().make(type == DType::Fp32 ? Name("fp32 copy") : Name("cast"), Layout::ofResult(x.layout()), type));
+}
+
+Tensor autocastDown(const Tensor& x) {
+    if (!x || !x.engine().autocast || !isFloating(x.type()))
+        return x;
+    Engine& engine = x.engine();
+    if (x.edge().kind != Edge::Kind::Parameter || x.type() != DType::Fp32)
+        return cast(x, *engine.autocast);
+    Tensor& cached = engine.cachedCast(static_cast<ParameterId>(x.edge().index));
+    if (!cached) {
+        const Scoped category(engine.site.category, Category::Activations);
+        cached = cast(x, *engine.autocast);
+        if (cached.storage())
+            cached.storage().record().name = "autocast copy of a weight";
+    }
+    return cached;
+}
+
+Tensor autocastUp(const Tensor& x) {
+    return x && x.engine().autocast ? cast(x, DType::Fp32) : x;
+}
+
+Tensor add(const Tensor& a, const Tensor& b) {
+    const Recorder recorder({&a, &b}, passGradientToBoth);
+    return recorder.output(resultOf("sum", a, b));
+}
+
+Tensor addInPlace(const Tensor& a, const Tensor& b) {
+    return Recorder({&a, &b}, passGradientToBoth).output(a.detached());
+}
+
+Tensor multiply(const Tensor& a, const Tensor& b) {
+    Recorder recorder({&a, &b}, [](Backward& call) {
+        if (call.needs(1))
+            call.give(1, resultOf("gradient", call.gradient(), call.saved(1)));
+        if (call.needs(0))
+            call.give(0, resultOf("gradient", call.gradient(), call.saved(0)));
+    });
+    recorder.save(b, a.requiresGradient());
+    recorder.save(a, b.requiresGradient());
+    return recorder.output(resultOf("product", a, b));
+}
+
+Tensor shift(const Tensor& x) {
+    const Recorder recorder({&x}, passGradient);
+    return recorder.output(resultLike("sum", x));
+}
+
+Tensor mapLinearly(Name name, const Tensor& x) {
+    const Recorder recorder({&x}, scaleGradient);
+    return recorder.output(resultLike(name, x));
+}
+
+Tensor scale(const Tensor& x) {
+    return mapLinearly("scaled", x);
+}
+
+Tensor scaleInPlace(const Tensor& x) {
+    return Recorder({&x}, scaleGradient).output(x.detached());
+}
+
+Tensor power(const Tensor& x) {
+    const Tensor base = autocastUp(x);
+    Recorder recorder({&base}, powerGradient);
+    recorder.save(base);
+    return recorder.output(resultLike("power", base));
+}
+
+Tensor reciprocalRoot(const Tensor& x) {
+    const Tensor input = autocastUp(x);
+    Recorder recorder({&input}, powerGradient);
+    Tensor result = resultLike("reciprocal root", input);
+    recorder.save(result);
+    return recorder.output(std::move(result));
+}
+
+Tensor mapSavingInput(Name name, const Tensor& x) {
+    Recorder recorder({&x}, combineGradientWithSaved);
+    recorder.save(x);
+    return recorder.output(resultLike(name, x));
+}
+
+Tensor mapSavingResult(Name name, const Tensor& x) {
+    Recorder recorder({&x}, combineGradientWithSaved);
+    Tensor result = resultLike(name, x);
+    recorder.save(result);
+    return recorder.output(std::move(result));
+}
+
+Tensor dropout(const Tensor& x, double rate) {
+    if (rate == 0 || !x.engine().training)
+        return x;
+    Recorder recorder({&x}, combineGradientWithSaved);
+    const Tensor mask = x.engine().make("dropout mask", Layout::ofResult(x.layout()), DType::Bool);
+    Tensor result = resultLike("dropout", x);
+    recorder.save(mask);
+    return recorder.output(std::move(result));
+}
+
+Tensor meanOfLastAxis(const Tensor& x) {
+    const Recorder recorder({&x}, [](Backward& call) {
+        call.give(0,
+                  resultLike("gradient", call.gradient().seenAs(call.gradient().layout().expanded(call.shapeOf(0)))));
+    });
+    return recorder.output(x.engine().make("mean", x.shape().with(-1, 1), x.type()));
+}
+
+Tensor sumTo(const Tensor& x, const Shape& shape) {
+    if (x.elements() == shape.elements() && x.shape().axes() == shape.axes())
+        return x.detached();
+    return x.engine().make("summed gradient", shape, x.type());
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,54 @@
+#include "core/simulation/ops/indexing.h"
+
+#include "core/simulation/engine.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/tape.h"
+
+namespace headroom::sim {
+namespace {
+
+void giveWholeGradient(Backward& call) {
+    call.give(0, call.engine.make("gradient", call.shapeOf(0), call.typeOf(0)));
+}
+
+} // namespace
+
+Tensor takeRows(const Tensor& x, const Tensor& indices) {
+    Recorder recorder({&x}, [](Backward& call) {
+        const Tensor zeros = call.engine.make("zeros", call.shapeOf(0), call.typeOf(0));
+        call.give(0, zeros);
+    });
+    recorder.save(indices);
+    return recorder.output(x.engine().make("selected rows", x.shape().with(0, indices.size(0)), x.type()));
+}
+
+std::array<Tensor, 2> largestOf(const Tensor& x, std::int64_t count) {
+    Recorder recorder({&x}, giveWholeGradient);
+    const Tensor values = x.engine().make("largest values", x.shape().with(-1, count), x.type());
+    const Tensor indices = x.engine().make("their indices", values.shape(), DType::Int64);
+    recorder.save(indices);
+    return {recorder.output(values), indices};
+}
+
+Tensor maskRows(const Tensor& x, bool inPlace) {
+    return Recorder({&x}, giveWholeGradient).output(inPlace ? x.detached() : resultLike("masked", x));
+}
+
+Tensor sumRuns(const Tensor& x, std::int64_t count) {
+    const Recorder recorder({&x}, giveWholeGradient);
+    return recorder.output(x.engine().make("sum", x.shape().with(0, ceilDiv(x.size(0), count)),
+                                           x.engine().autocast ? DType::Fp32 : x.type()));
+}
+
+std::array<Tensor, 2> splitLast(const Tensor& x, std::int64_t firstWidth) {
+    const Recorder recorder({&x}, giveWholeGradient);
+    const auto view = [&](std::int64_t width) { return x.seenAs({x.shape().with(-1, width), x.layout().strides}); };
+    return {recorder.output(view(firstWidth), 0), recorder.output(view(x.size(-1) - firstWidth), 1)};
+}
+
+Tensor exchange(Name name, const Tensor& x, int axis, std::int64_t length) {
+    const Recorder recorder({&x}, giveWholeGradient);
+    return recorder.output(x.engine().make(name, x.shape().with(axis, length), x.type()));
+}
+
+} // namespace headroom::sim

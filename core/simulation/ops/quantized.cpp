@@ -1,0 +1,57 @@
+#include "core/simulation/ops/quantized.h"
+
+#include "core/simulation/engine.h"
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/tape.h"
+
+namespace headroom::sim {
+namespace {
+
+Tensor dequantize(Engine& engine, const Shape& weight, DType type, bool nestedScales) {
+    const Tensor scales = nestedScales
+                              ? engine.make("unpacked scales", {2, ceilDiv(weight.elements().count(), 64)}, DType::Fp32)
+                              : Tensor();
+    return engine.make("dequantised weight", weight, type);
+}
+
+void quantizedBackward(Backward& call) {
+    const Shape weight{call.gradient().size(-1), call.shapeOf(0)[-1]};
+    const Tensor matrix =
+        cast(dequantize(call.engine, weight, static_cast<DType>(call.attribute(0)), call.attribute(1) != 0),
+             call.gradient().type());
+    call.give(0, call.engine.make("gradient", call.shapeOf(0), matrix.type()));
+    call.engine.useCublas();
+}
+
+Tensor int8Linear(const Tensor& x, const Shape& weight) {
+    Engine& engine = x.engine();
+    Recorder recorder({&x}, quantizedBackward, {static_cast<std::int64_t>(x.type()), 0});
+    recorder.save(x);
+    const Shape shape = x.shape().with(-1, weight[0]);
+    Tensor half = x.type() == DType::Fp16 ? Tensor() : engine.make("input in fp16", x.shape(), DType::Fp16);
+    const Tensor narrow = engine.make("input in int8", x.shape(), DType::Int8);
+    half.reset();
+    const Tensor sums = engine.make("product in int32", shape, DType::Int32);
+    Tensor result = engine.make("output", shape, DType::Fp16);
+    return recorder.output(cast(result, x.type()));
+}
+
+} // namespace
+
+Tensor quantizedLinear(const Tensor& x, const Shape& weight, const Quantization& quantization, DType computeType) {
+    if (quantization.type == QuantizedType::Int8)
+        return int8Linear(x, weight);
+    Engine& engine = x.engine();
+    const Tensor input = cast(x, engine.autocast.value_or(computeType));
+    const Recorder recorder({&input}, quantizedBackward,
+                            {static_cast<std::int64_t>(computeType), quantization.nestsScales ? 1 : 0});
+    Tensor result;
+    {
+        const Tensor matrix = cast(dequantize(engine, weight, computeType, quantization.nestsScales), input.type());
+        result = recorder.output(engine.make("output", x.shape().with(-1, weight[0]), input.type()));
+        engine.useCublas();
+    }
+    return cast(result, x.type());
+}
+
+} // namespace headroom::sim

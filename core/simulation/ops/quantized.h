@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/plan/training.h"
+#include "core/simulation/tensor.h"
+
+namespace headroom::sim {
+
+/// bitsandbytes' product with a frozen, quantised weight of [out, in], which it unpacks in both passes.
+Tensor quantizedLinear(const Tensor& x, const Shape& weight, const Quantization& quantization, DType computeType);
+
+} // namespace headroom::sim

@@ -1,0 +1,88 @@
+#include "core/simulation/ops/views.h"
+
+#include "core/simulation/tape.h"
+
+namespace headroom::sim {
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+    if (shape == x.shape())
+        return x;
+    const auto layout = x.layout().viewed(shape);
+    const Recorder recorder({&x}, [](Backward& call) { call.give(0, reshape(call.gradient(), call.shapeOf(0))); });
+    return recorder.output(layout ? x.seenAs(*layout) : x.engine().make("reshaped copy", shape, x.type()));
+}
+
+Tensor transpose(const Tensor& x, int a, int b) {
+    const auto backward = [](Backward& call) {
+        call.give(0, transpose(call.gradient(), call.attribute(0), call.attribute(1)));
+    };
+    return Recorder({&x}, backward, {a, b}).output(x.seenAs(x.layout().transposed(a, b)));
+}
+
+Tensor expand(const Tensor& x, const Shape& shape) {
+    if (shape == x.shape())
+        return x;
+    const Recorder recorder({&x}, [](Backward& call) { call.give(0, call.gradient()); });
+    return recorder.output(x.seenAs(x.layout().expanded(shape)));
+}
+
+Tensor contiguous(const Tensor& x) {
+    if (x.layout().isContiguous())
+        return x;
+    const Recorder recorder({&x}, [](Backward& call) { call.give(0, call.gradient()); });
+    return recorder.output(x.engine().make("contiguous copy", x.shape(), x.type()));
+}
+
+Tensor slice(const Tensor& x, int axis, std::int64_t length, std::int64_t step) {
+    if (length == x.size(axis))
+        return x;
+    const Recorder recorder({&x}, [](Backward& call) {
+        call.give(0, call.engine.make("slice gradient", call.shapeOf(0), call.gradient().type()));
+    });
+    Layout layout = x.layout();
+    layout.shape[axis] = length;
+    layout.strides[axis] *= step;
+    return recorder.output(x.seenAs(layout));
+}
+
+Tensor pick(const Tensor& x, int axis) {
+    const Recorder recorder({&x}, [](Backward& call) {
+        call.give(0, call.engine.make("index gradient", call.shapeOf(0), call.gradient().type()));
+    });
+    return recorder.output(x.engine().make("indexed copy", x.shape().with(axis, 1), x.type()));
+}
+
+std::array<Tensor, 3> chunk(const Tensor& x, int parts) {
+    const Recorder recorder({&x}, [](Backward& call) {
+        call.give(0, call.engine.make("joined gradients", call.shapeOf(0), call.typeOf(0)));
+    });
+    const Layout layout{x.shape().with(-1, x.size(-1) / parts), x.layout().strides};
+    std::array<Tensor, 3> pieces;
+    for (int part = 0; part < parts; ++part)
+        pieces[part] = recorder.output(x.seenAs(layout), part);
+    return pieces;
+}
+
+Tensor concatenate(const Tensor& a, const Tensor& b, int axis) {
+    const Recorder recorder({&a, &b}, [](Backward& call) {
+        for (const int input : {0, 1})
+            if (call.needs(input))
+                call.give(input, call.gradient().seenAs({call.shapeOf(input), call.gradient().layout().strides}));
+    });
+    const Shape shape = a.shape().with(axis, checkedSum(a.size(axis), b.size(axis)));
+    return recorder.output(a.engine().make("concatenation", shape, promote(a.type(), b.type())));
+}
+
+Tensor copyTo(const Tensor& x, Place from, Place to) {
+    if (!x || from == to)
+        return x;
+    const auto backward = [](Backward& call) {
+        const Place origin{static_cast<Memory>(call.attribute(0)), static_cast<std::uint8_t>(call.attribute(1))};
+        call.give(0, copyTo(call.gradient(), call.engine.site.place, origin));
+    };
+    const Scoped place(x.engine().site.place, to);
+    const Recorder recorder({&x}, backward, {static_cast<std::int64_t>(from.memory), from.gpu});
+    return recorder.output(x.engine().make("copy from another device", Layout::ofResult(x.layout()), x.type()));
+}
+
+} // namespace headroom::sim

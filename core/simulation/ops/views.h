@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/simulation/tensor.h"
+
+#include <array>
+
+namespace headroom::sim {
+
+/// A view where the strides allow one, and a copy where they do not.
+Tensor reshape(const Tensor& x, const Shape& shape);
+Tensor transpose(const Tensor& x, int a, int b);
+Tensor expand(const Tensor& x, const Shape& shape);
+Tensor contiguous(const Tensor& x);
+
+/// `length` entries along an axis, `step` apart. Its backward fills a tensor of the input's full size.
+Tensor slice(const Tensor& x, int axis, std::int64_t length, std::int64_t step = 1);
+
+/// One entry along an axis, taken with a list as its index, which copies.
+Tensor pick(const Tensor& x, int axis);
+
+/// Two or three equal views along the last axis, whose gradients are joined in one step.
+std::array<Tensor, 3> chunk(const Tensor& x, int parts);
+
+Tensor concatenate(const Tensor& a, const Tensor& b, int axis = -1);
+
+/// A copy on another GPU of the process, or on its host. The gradient travels back.
+Tensor copyTo(const Tensor& x, Place from, Place to);
+
+} // namespace headroom::sim

@@ -1,0 +1,75 @@
+#include "core/plan/strategy/pytorch_options.h"
+#include "core/simulation/strategies/drivers.h"
+#include "core/simulation/strategies/single.h"
+
+#include <deque>
+#include <utility>
+
+namespace headroom::sim {
+namespace {
+
+/// torch.nn.parallel.DistributedDataParallel, under no_sync for all micro-batches but the last.
+class DdpStrategy : public SingleStrategy {
+public:
+    explicit DdpStrategy(Process& process) : SingleStrategy(process), options_(*plan.strategy->as<DdpOptions>()) {}
+
+    void setUp() override {
+        broadcastWeights();
+        // Until it has seen the order in which gradients arrive, DDP uses one bucket of unlimited size.
+        if (options_.findUnusedParameters)
+            allocateBuckets(fillDdpBuckets(plan, trainedParameters));
+        else
+            allocateBuckets(fillDdpBuckets(plan, trainedParameters, Bytes(INT64_MAX), Bytes(INT64_MAX)));
+        SingleStrategy::setUp();
+    }
+
+    void onGradient(ParameterId parameter, Tensor gradient) override {
+        if (syncing_ && inFirstStep)
+            arrivalOrder_.push_back(parameter);
+        SingleStrategy::onGradient(parameter, std::move(gradient));
+        if (syncing_ && options_.gradientAsBucketView)
+            gradients[indexOf(parameter)].reset();
+    }
+
+    [[nodiscard]] std::vector<int> communicatorSizes() const override { return {worldSize()}; }
+
+private:
+    [[nodiscard]] int dataParallelSize() const override { return worldSize(); }
+
+    void beforeMicroBatch(MicroBatch microBatch) override {
+        syncing_ = microBatch.last;
+        if (!arrivalOrder_.empty() && !options_.findUnusedParameters)
+            allocateBuckets(fillDdpBuckets(plan, std::exchange(arrivalOrder_, {})));
+    }
+
+    void allocateBuckets(const std::vector<ParameterGroup>& buckets) {
+        buckets_.clear();
+        const Category category = options_.gradientAsBucketView ? Category::Gradients : Category::Buffers;
+        for (const ParameterGroup& bucket : buckets)
+            buckets_.push_back(allocateFlat("gradient bucket", bucket.elements, bucket.type, category));
+    }
+
+    /// broadcast_coalesced: flattened batches, two in flight. A batch of one tensor needs no copy.
+    void broadcastWeights() {
+        constexpr Bytes batchSize = 250 * MiB;
+        std::deque<Storage> inFlight;
+        for (const ParameterGroup& batch : fillDdpBuckets(plan, allParameters, batchSize, batchSize)) {
+            if (inFlight.size() == 2)
+                inFlight.pop_front();
+            inFlight.push_back(batch.parameters.size() > 1
+                                   ? allocateFlat("broadcast batch", batch.elements, batch.type, Category::Buffers)
+                                   : Storage());
+        }
+    }
+
+    const DdpOptions& options_;
+    std::vector<Storage> buckets_;
+    std::vector<ParameterId> arrivalOrder_;
+    bool syncing_ = true;
+};
+
+} // namespace
+
+const StrategyDriver ddpDriver{makeStrategy<DdpStrategy>, makeWholeFrozenModel, alikeButForSaving};
+
+} // namespace headroom::sim

@@ -1,0 +1,122 @@
+#include "core/simulation/strategies/deepspeed/deepspeed.h"
+
+#include "core/plan/sharding/flat_partition.h"
+#include "core/simulation/strategies/drivers.h"
+#include "core/simulation/strategies/saving.h"
+
+#include <algorithm>
+
+namespace headroom::sim {
+namespace {
+
+std::unique_ptr<Strategy> makeDeepSpeed(Process& process) {
+    const int stage = process.plan.strategy->as<DeepSpeedOptions>()->stage;
+    if (stage == 0)
+        return makeDeepSpeedStage0(process);
+    if (usesBf16Optimizer(process.plan))
+        return makeDeepSpeedBf16Optimizer(process);
+    return stage == 3 ? makeDeepSpeedStage3(process) : makeDeepSpeedStage1Or2(process);
+}
+
+/// prepare_deepspeed in trl/models/utils.py keeps stage 3, and turns any other stage into 0.
+std::unique_ptr<Strategy> makeFrozenDeepSpeed(Process& process) {
+    return process.plan.strategy->as<DeepSpeedOptions>()->stage == 3 ? makeDeepSpeedStage3(process) : makeWholeFrozenModel(process);
+}
+
+std::vector<RankClass> classifyDeepSpeedRanks(const Plan& plan) {
+    const int stage = plan.strategy->as<DeepSpeedOptions>()->stage;
+    if (stage == 0 || stage == 3 || usesBf16Optimizer(plan))
+        return alikeButForSaving(plan);
+    return classifyPartitionOwners(plan);
+}
+
+} // namespace
+
+DeepSpeedStrategy::DeepSpeedStrategy(Process& process)
+    : Strategy(process), options(*plan.strategy->as<DeepSpeedOptions>()), weightType(training.weights),
+      accumulationType(options.accumulationType.value_or(weightType)),
+      communicationType(options.communicationType.value_or(weightType)),
+      offloadsOptimizer(options.optimizerOffload.device != OffloadDevice::None), weights(engine, plan),
+      gradients(model.parameters.size()),
+      optimizer(options.configNamesOptimizer || offloadsOptimizer ? Optimizer::withOwnKernel(engine, training)
+                                                                  : Optimizer(engine, training)) {}
+
+void DeepSpeedStrategy::load() {
+    // PEFT keeps adapters in fp32 until the engine casts the model.
+    Bytes extra;
+    for (const ParameterId parameter : trainedParameters)
+        if (model[parameter].isAdapter && !training.quantization)
+            extra += bytesOf(elementsOf(parameter), DType::Fp32) -
+                     bytesOf(elementsOf(parameter), storedTypeOf(plan, parameter));
+    const Storage widerAdapters = extra.isZero() ? Storage()
+                                                 : allocateFlat("adapters in fp32", Elements(extra.count()),
+                                                                DType::UInt8, Category::Parameters, Place::host());
+    weights.loadAll();
+}
+
+void DeepSpeedStrategy::onGradient(ParameterId parameter, Tensor gradient) {
+    Storage& held = gradients[indexOf(parameter)];
+    if (!held)
+        held = gradient.storage();
+}
+
+void DeepSpeedStrategy::allReduceInRuns(std::span<const Elements> tensors, Elements limit, DType type, Stream stream,
+                                        Elements widened) {
+    Elements run;
+    int count = 0;
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+        run += tensors[index];
+        ++count;
+        if (run <= limit && index + 1 < tensors.size())
+            continue;
+        // Flattening a single tensor gives a view of it.
+        const Storage flat =
+            count > 1 ? allocateFlat("flattened gradients", run, type, Category::Buffers, {}, stream) : Storage();
+        if (communicationType != type)
+            allocateFlat("gradients in the reduction type", run, communicationType, Category::Buffers, {}, stream);
+        if (!widened.isZero())
+            allocateFlat("gradient in fp32", std::min(widened, run), DType::Fp32, Category::Temporaries, {}, stream);
+        run = {};
+        count = 0;
+    }
+}
+
+void DeepSpeedStrategy::takeNorm(Elements elements, Stream stream) {
+    allocateFlat("gradient in fp64, for its norm", elements, DType::Fp64, Category::Temporaries, {}, stream);
+}
+
+Storage DeepSpeedStrategy::hostBuffer(Name name, Elements elements, DType type, Category category, bool pinned) {
+    const Storage pageable = allocateFlat(name, elements, type, category, Place::host());
+    return pinned ? allocateFlat(name, elements, type, category, Place::pinned()) : pageable;
+}
+
+void DeepSpeedStrategy::saveReplicatedWeights(SaveKind kind, const Storage& flatWeights) {
+    if (kind == SaveKind::Full) {
+        // Accelerate's get_state_dict runs in every process, not only in the one that writes.
+        WholeModel copy(engine, plan);
+        for (const ParameterId parameter : allParameters)
+            copy.move(parameter, Place::host());
+    }
+    if (process.rank != Rank{0})
+        return;
+    copyForSaving(engine, flatWeights);
+    saveOneByOne(engine, weights.parameters());
+}
+
+std::vector<Elements> DeepSpeedStrategy::trainedSizes() const {
+    std::vector<Elements> sizes;
+    sizes.reserve(trainedParameters.size());
+    for (const ParameterId parameter : trainedParameters)
+        sizes.push_back(elementsOf(parameter));
+    return sizes;
+}
+
+bool usesBf16Optimizer(const Plan& plan) {
+    const DeepSpeedOptions& options = *plan.strategy->as<DeepSpeedOptions>();
+    return options.stage == 1 && plan.training.weights == DType::Bf16 && options.accumulationType == DType::Fp32 &&
+           options.optimizerOffload.device == OffloadDevice::None;
+}
+
+const StrategyDriver deepSpeedDriver{makeDeepSpeed, makeFrozenDeepSpeed, classifyDeepSpeedRanks};
+
+} // namespace headroom::sim

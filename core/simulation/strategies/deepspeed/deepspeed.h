@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/simulation/optimizer.h"
+#include "core/simulation/strategies/strategy.h"
+#include "core/simulation/strategies/whole_model.h"
+
+namespace headroom::sim {
+
+/// What DeepSpeed's engine does whichever optimizer wrapper it picks. All trained parameters form one group.
+class DeepSpeedStrategy : public Strategy {
+public:
+    explicit DeepSpeedStrategy(Process& process);
+
+    void load() override;
+    void onGradient(ParameterId parameter, Tensor gradient) override;
+
+    /// The world, and the copy of it that DeepSpeed makes for data parallelism.
+    [[nodiscard]] std::vector<int> communicatorSizes() const override { return {worldSize(), worldSize()}; }
+
+protected:
+    void beforeMicroBatch(MicroBatch microBatch) override { atBoundary = microBatch.last; }
+
+    /// allreduce_no_retain: flattens runs of tensors, each closing once it passes `limit`, and reduces them.
+    /// `widened` elements of each run are then cast to fp32, while its flat copy is still held.
+    void allReduceInRuns(std::span<const Elements> tensors, Elements limit, DType type, Stream stream,
+                         Elements widened = {});
+
+    /// The fp64 copy that a gradient's norm is taken of.
+    void takeNorm(Elements elements, Stream stream = Stream::Compute);
+
+    /// A host buffer that is first filled and then, if asked, copied to pinned memory.
+    Storage hostBuffer(Name name, Elements elements, DType type, Category category, bool pinned);
+
+    /// Below stage 3: rank 0 writes the storages of the weights, after Trainer's copy for a full checkpoint.
+    void saveReplicatedWeights(SaveKind kind, const Storage& flatWeights);
+
+    [[nodiscard]] Elements elementsOf(ParameterId parameter) const { return model[parameter].elements(); }
+    [[nodiscard]] std::vector<Elements> trainedSizes() const;
+    [[nodiscard]] Stream reductionStream() const {
+        return options.overlapCommunication ? Stream::Reduce : Stream::Compute;
+    }
+
+    const DeepSpeedOptions& options;
+    const DType weightType;
+    const DType accumulationType;
+    const DType communicationType;
+    const bool offloadsOptimizer;
+    bool atBoundary = true; ///< in the last micro-batch of a step
+    WholeModel weights;
+    std::vector<Storage> gradients; ///< param.grad, unless that is a view of a bucket
+    Optimizer optimizer;
+};
+
+/// Stage 1 in bf16 with fp32 accumulation runs BF16_Optimizer rather than ZeRO's own.
+bool usesBf16Optimizer(const Plan& plan);
+
+/// Stages 1 and 2: the first rank, the last, and those between. The ends own the embedding and the head.
+std::vector<RankClass> classifyPartitionOwners(const Plan& plan);
+
+std::unique_ptr<Strategy> makeDeepSpeedStage0(Process& process);
+std::unique_ptr<Strategy> makeDeepSpeedBf16Optimizer(Process& process);
+std::unique_ptr<Strategy> makeDeepSpeedStage1Or2(Process& process);
+std::unique_ptr<Strategy> makeDeepSpeedStage3(Process& process);
+
+} // namespace headroom::sim

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/plan/sharding/gather_schedule.h"
+#include "core/simulation/strategies/deepspeed/weight_shards.h"
+
+#include <memory>
+#include <optional>
+
+namespace headroom::sim {
+
+/// The memory that stage 3's gathers take.
+class GatherCoordinator : public GatherSchedule {
+public:
+    GatherCoordinator(Engine& engine, const Plan& plan, WeightShards& shards);
+
+    /// One whole tensor, outside the schedule's books.
+    Storage gatherAlone(ParameterId parameter, Stream stream = Stream::Compute);
+    /// gatherPersistent(), for which DeepSpeed uploads every offloaded shard at once and holds them all to the end.
+    void gatherPersistentTogether();
+
+private:
+    /// Several weights gathered at once. The buffer lasts until each of them has been asked for.
+    struct JointGather {
+        Storage buffer;
+        std::vector<ParameterId> waiting;
+    };
+
+    void startGather(const std::vector<ParameterId>& parameters) override;
+    void await(ParameterId parameter) override;
+    void discard(ParameterId parameter) override;
+    void onFetched() override;
+
+    Engine& engine_;
+    WeightShards& shards_;
+    const int ranks_;
+    const Stream stream_;
+    std::vector<Storage> wholes_;
+    std::vector<std::shared_ptr<JointGather>> gathers_;
+    std::optional<std::vector<Storage>> heldUploads_;
+    int gathersAhead_ = 0;
+};
+
+} // namespace headroom::sim

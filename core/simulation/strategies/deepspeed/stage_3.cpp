@@ -1,0 +1,343 @@
+#include "core/simulation/strategies/deepspeed/deepspeed.h"
+#include "core/simulation/strategies/deepspeed/gather_coordinator.h"
+#include "core/simulation/strategies/saving.h"
+#include "core/simulation/tape.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headroom::sim {
+namespace {
+
+constexpr Version pinsMasterSince{0, 20, 0};
+
+/// torch.optim.AdamW with no options, which on CUDA is the foreach one.
+Training withDefaultAdamW(Training training) {
+    training.optimizer = OptimizerKind::AdamW;
+    training.optimizerImpl = OptimizerImpl::Foreach;
+    return training;
+}
+
+Elements largestOf(const std::vector<ParameterGroup>& groups) {
+    Elements largest;
+    for (const ParameterGroup& group : groups)
+        largest = std::max(largest, group.elements);
+    return largest;
+}
+
+/// DeepSpeedZeroOptimizer_Stage3: every weight, gradient and state is sharded.
+class ZeroStage3 : public DeepSpeedStrategy {
+public:
+    explicit ZeroStage3(Process& process)
+        : DeepSpeedStrategy(process), shards_(engine, plan), coordinator_(engine, plan, shards_),
+          groups_(makeSubGroups(plan)), largestShare_(largestOf(groups_)), pinned_(options.optimizerOffload.pinMemory),
+          pinsMaster_(pinned_ && !isBefore(plan.versions.deepspeed, pinsMasterSince)),
+          backup_(engine, withDefaultAdamW(training)) {}
+
+    void load() override {
+        if (!options.zeroInit)
+            return DeepSpeedStrategy::load();
+        shards_.construct();
+        weights.createBuffers();
+    }
+
+    void setUp() override {
+        if (!options.zeroInit)
+            shards_.cut(weights);
+        if (!process.trains)
+            return; // with no optimizer, the engine makes only a DeepSpeedZeRoOffload (runtime/engine.py)
+        shards_.pack(groups_);
+        createMasters();
+        createGradientBuffers();
+        for (const ParameterId parameter : trainedParameters) // to hook its gradient
+            coordinator_.gatherAlone(parameter);
+    }
+
+    void beforeForward(ModuleId module, std::span<Tensor> inputs) override {
+        if (module == ModuleId::Root)
+            coordinator_.beginPass();
+        coordinator_.fetch(module);
+        if (!inputs.empty() && inputs.front() && !model[module].parameters.empty())
+            inputs.front() = onBackward(inputs.front(), [this, module] {
+                std::erase(inBackward_, module);
+                coordinator_.release(module);
+            });
+        if (!inputs.empty() && inputs.front() && isFrozenLinear(module)) {
+            // DeepSpeed replaces torch's linear with one that saves its input even when the weight needs no gradient.
+            Recorder recorder({&inputs.front()}, [](Backward& call) { call.give(0, call.gradient()); });
+            recorder.save(inputs.front());
+            inputs.front() = recorder.output(inputs.front().detached());
+        }
+    }
+
+    void afterForward(ModuleId module, std::span<Tensor> outputs) override {
+        if (!hookedEmbedding_ && model[module].kind == ModuleKind::Embedding &&
+            training.checkpointing != Checkpointing::None && !model[model[module].parameters.front()].trainable)
+            hookedEmbedding_ = module;
+
+        coordinator_.release(module);
+        if (!outputs.empty() && outputs.front())
+            outputs.front() = onBackward(outputs.front(), [this, module] {
+                if (!model[module].parameters.empty())
+                    inBackward_.push_back(module);
+                coordinator_.fetch(module);
+            });
+    }
+
+    void onGradient(ParameterId parameter, Tensor gradient) override {
+        if (bucketElements_ + elementsOf(parameter) > options.reduceBucketSize)
+            reduceBucket();
+        bucketElements_ += elementsOf(parameter);
+        inBucket_.push_back(parameter);
+        if (options.overlapCommunication)
+            gradient.storage().useOnOtherStream();
+        if (!fitsBucket())
+            gradients[indexOf(parameter)] = gradient.storage();
+    }
+
+    /// A frozen model keeps its small weights whole from its second pass on. Taking them after the first makes the
+    /// steady step like all that follow it.
+    void infer(const Tensor& input) override {
+        Strategy::infer(input);
+        if (!process.trains)
+            coordinator_.gatherPersistent();
+    }
+
+    void step() override {
+        coordinator_.releaseAll();
+        if (weightType == DType::Fp16)
+            allocateFlat("overflow mask", gradientShards_.record().shape.elements(), DType::Bool, Category::Temporaries,
+                         offloadsOptimizer ? Place::host() : Place(),
+                         offloadsOptimizer ? Stream::Compute : reductionStream());
+        if (!offloadsOptimizer)
+            for (const ParameterId parameter : trainedParameters)
+                takeNorm(shards_.shareOf(parameter));
+        for (std::size_t index = 0; index < groups_.size(); ++index)
+            offloadsOptimizer ? stepOffloaded(index) : stepOnGpu(index);
+        coordinator_.gatherPersistentTogether();
+    }
+
+    void save(SaveKind kind) override {
+        coordinator_.releaseAll();
+        if (kind == SaveKind::Full && options.gatherWeightsOnSave)
+            consolidateWeights();
+        else if (kind == SaveKind::Full)
+            process.findings.push_back({"ignored_setting", Severity::Warning,
+                                        "Without stage3_gather_16bit_weights_on_model_save, DeepSpeed writes only "
+                                        "shards. The figures are for a sharded checkpoint."});
+        saveOneByOne(engine, shards_.storages());
+        saveOneByOne(engine, masters_);
+        saveOneByOne(engine, backup_.state());
+        saveOneByOne(engine, optimizer.state());
+    }
+
+private:
+    [[nodiscard]] bool isFrozenLinear(ModuleId module) const {
+        if (model[module].kind != ModuleKind::Linear)
+            return false;
+        const Parameter& weight = model[model[module].parameters.front()];
+        return !weight.trainable && !weight.unpacked;
+    }
+
+    /// The leading sub-groups that offload_optimizer.ratio leaves on the GPU.
+    [[nodiscard]] std::size_t groupsLeftOnGpu() const {
+        return static_cast<std::size_t>((1 - options.optimizerOffload.ratio) * static_cast<double>(groups_.size()));
+    }
+
+    [[nodiscard]] bool swaps(Elements share) const {
+        return options.optimizerOffload.device == OffloadDevice::Nvme && isSwappable(bytesOf(share, DType::Fp32));
+    }
+
+    [[nodiscard]] Place placeOf(std::size_t group) const {
+        if (swaps(groups_[group].elements))
+            return Place::nvme();
+        return offloadsOptimizer && group >= groupsLeftOnGpu() ? Place::host() : Place::onGpu();
+    }
+
+    [[nodiscard]] bool fitsBucket() const {
+        return options.contiguousGradients && bucketElements_ <= options.reduceBucketSize;
+    }
+
+    void createMasters() {
+        if (options.optimizerOffload.device == OffloadDevice::Nvme)
+            for (int index = 0; index < options.optimizerOffload.bufferCount; ++index)
+                buffers_.push_back(allocateFlat("optimizer swap buffer", largestShare_, DType::Fp32, Category::Buffers,
+                                                Place::pageLocked()));
+        const Place weightPlace = shards_.offloaded() ? Place::host() : Place::onGpu();
+        for (std::size_t index = 0; index < groups_.size(); ++index) {
+            const Elements share = groups_[index].elements;
+            const Place place = placeOf(index);
+            (offloadsOptimizer && place == Place::onGpu() ? backup_ : optimizer)
+                .add({Shape::flat(share), DType::Fp32, place});
+            const bool converts = weightType != DType::Fp32 || place != weightPlace;
+            if (!converts && !offloadsOptimizer)
+                continue; // the weights are their own master copy
+            const Storage converted =
+                converts && place != Place::nvme()
+                    ? allocateFlat("weights in fp32", share, DType::Fp32, Category::Temporaries, place)
+                    : Storage();
+            masters_.push_back(
+                place == Place::host()
+                    ? hostBuffer("master weights", share, DType::Fp32, Category::MasterWeights, pinsMaster_)
+                    : allocateFlat("master weights", share, DType::Fp32, Category::MasterWeights, place));
+        }
+    }
+
+    void createGradientBuffers() {
+        constexpr Name name = "flat fp32 gradients";
+        Storage scratch = allocateFlat(name, largestShare_, DType::Fp32, Category::Gradients,
+                                       offloadsOptimizer ? Place::host() : Place());
+        Elements total;
+        for (std::size_t index = 0; index < groups_.size(); ++index) {
+            const Elements share = groups_[index].elements;
+            total += share;
+            if (!offloadsOptimizer)
+                continue;
+            const Place place = placeOf(index);
+            buffers_.push_back(place == Place::host()
+                                   ? hostBuffer(name, share, DType::Fp32, Category::Gradients, pinned_)
+                                   : allocateFlat(name, share, DType::Fp32, Category::Gradients, place));
+            if (place == Place::nvme())
+                buffers_.push_back(scratch); // its gradient stays a view of this
+        }
+        scratch.reset();
+        if (options.contiguousGradients)
+            buffers_.push_back(
+                allocateFlat("reduce bucket", options.reduceBucketSize, communicationType, Category::Buffers));
+        gradientShards_ = offloadsOptimizer
+                              ? hostBuffer("gradient shards", total, accumulationType, Category::Gradients, pinned_)
+                              : allocateFlat("gradient shards", total, accumulationType, Category::Gradients);
+    }
+
+    Storage whileReducing(Name name, Elements elements, DType type) {
+        return allocateFlat(name, elements, type, Category::Buffers, {}, reductionStream());
+    }
+
+    /// Gives what holds this rank's reduced shares, in the accumulation type.
+    std::vector<Storage> scatterBucket() {
+        if (fitsBucket() && !options.reduceScatter) {
+            if (accumulationType == communicationType)
+                return {};
+            return {whileReducing("reduced gradients", bucketElements_, accumulationType)};
+        }
+        std::vector<Storage> casts;
+        Elements padded;
+        for (const ParameterId parameter : inBucket_) {
+            padded += shards_.shareOf(parameter) * worldSize();
+            if (gradients[indexOf(parameter)] && communicationType != weightType)
+                casts.push_back(
+                    whileReducing("gradient in the reduction type", elementsOf(parameter), communicationType));
+        }
+        if (inBucket_.size() > 1 || padded != bucketElements_)
+            casts.push_back(whileReducing("gradients in rank order", padded, communicationType));
+        if (accumulationType == communicationType)
+            return casts.empty() ? casts : std::vector{casts.back()};
+        std::vector<Storage> shares;
+        shares.reserve(inBucket_.size());
+        for (const ParameterId parameter : inBucket_)
+            shares.push_back(whileReducing("reduced gradient", shards_.shareOf(parameter), accumulationType));
+        return shares;
+    }
+
+    void reduceBucket() {
+        if (inBucket_.empty())
+            return;
+        std::sort(inBucket_.begin(), inBucket_.end());
+        const std::vector<Storage> reduced = scatterBucket();
+        std::vector<Storage> awaitingSwap;
+        for (const ParameterId parameter : inBucket_) {
+            const Elements share = shards_.shareOf(parameter);
+            const Storage sum =
+                offloadsOptimizer ? whileReducing("summed gradient", share, accumulationType) : Storage();
+            if (offloadsOptimizer && atBoundary) {
+                constexpr Elements normPiece{250'000'000};
+                takeNorm(std::min(share, normPiece), reductionStream());
+                const Storage widened =
+                    accumulationType == DType::Fp32 ? sum : whileReducing("gradient in fp32", share, DType::Fp32);
+                if (swaps(largestShare_))
+                    awaitingSwap.push_back(widened);
+            }
+            gradients[indexOf(parameter)].reset();
+        }
+        inBucket_.clear();
+        bucketElements_ = {};
+    }
+
+    void afterBackward(MicroBatch /*microBatch*/) override {
+        if (hookedEmbedding_) {
+            inBackward_.push_back(*hookedEmbedding_);
+            coordinator_.fetch(*hookedEmbedding_);
+        }
+        reduceBucket();
+        // A module whose input takes no gradient, such as the embedding, never hears that its backward pass is over.
+        for (const ModuleId module : std::exchange(inBackward_, {}))
+            coordinator_.release(module);
+        engine.ledger().synchronize();
+    }
+
+    void stepOnGpu(std::size_t index) {
+        const ParameterGroup& group = groups_[index];
+        Storage flat;
+        if (group.parameters.size() > 1)
+            flat = allocateFlat("flat gradients", group.elements, accumulationType, Category::Gradients);
+        if (accumulationType != DType::Fp32)
+            flat = allocateFlat("flat fp32 gradients", group.elements, DType::Fp32, Category::Gradients);
+        optimizer.step(index, 1);
+    }
+
+    void stepOffloaded(std::size_t index) {
+        const Elements share = groups_[index].elements;
+        const Place place = placeOf(index);
+        if (place == Place::onGpu())
+            return backup_.step(backupSteps_++ % backup_.size(), 1);
+        const Storage freshState = place == Place::nvme() && inFirstStep
+                                       ? allocateFlat("moments before their first swap", share * 2, DType::Fp32,
+                                                      Category::OptimizerState, Place::host())
+                                       : Storage();
+        optimizer.step(hostSteps_++ % optimizer.size(), 1);
+        // A pinned master goes to the GPU whole, and is cast there. With AVX-512, CPUAdam sends bf16 piece by piece
+        // instead; the plan does not name the CPU, so this is the case that takes more of the GPU.
+        if (place == Place::host() && pinsMaster_ && !shards_.offloaded())
+            allocateFlat("updated master weights", share, DType::Fp32, Category::Temporaries);
+    }
+
+    /// _zero3_consolidated_16bit_state_dict: one module at a time, into rank 0's host memory.
+    void consolidateWeights() {
+        WholeModel collected(engine, plan);
+        for (const Module& module : model.modules) {
+            std::vector<Storage> gathered;
+            gathered.reserve(module.parameters.size());
+            for (const ParameterId parameter : module.parameters)
+                gathered.push_back(coordinator_.gatherAlone(parameter));
+            for (const ParameterId parameter : module.parameters)
+                if (process.rank == Rank{0})
+                    collected.move(parameter, Place::host());
+        }
+    }
+
+    WeightShards shards_;
+    GatherCoordinator coordinator_;
+    const std::vector<ParameterGroup> groups_;
+    const Elements largestShare_;
+    const bool pinned_;
+    const bool pinsMaster_;
+    Optimizer backup_; ///< PyTorch's own, for the sub-groups left on the GPU
+    std::size_t backupSteps_ = 0;
+    std::size_t hostSteps_ = 0;
+    std::vector<Storage> masters_;
+    std::vector<Storage> buffers_;
+    Storage gradientShards_;
+    std::vector<ParameterId> inBucket_;
+    Elements bucketElements_;
+    /// Under checkpointing, transformers makes a frozen embedding's output need a gradient, so backward gathers it too.
+    std::optional<ModuleId> hookedEmbedding_;
+    std::vector<ModuleId> inBackward_; ///< fetched for the backward pass, and not yet released
+};
+
+} // namespace
+
+std::unique_ptr<Strategy> makeDeepSpeedStage3(Process& process) {
+    return makeStrategy<ZeroStage3>(process);
+}
+
+} // namespace headroom::sim

@@ -1,0 +1,262 @@
+#include "core/simulation/strategies/drivers.h"
+#include "core/simulation/strategies/fsdp/fsdp.h"
+#include "core/simulation/strategies/saving.h"
+
+#include <utility>
+
+namespace headroom::sim {
+namespace {
+
+/// One unit's FlatParameter and what hangs off it.
+struct FlatHandle {
+    Elements unpadded; ///< with the alignment gaps of use_orig_params
+    Elements shard;
+    DType storedType = DType::Fp32;
+    DType computeType = DType::Fp32;
+    bool trainable = false;
+    bool prefetched = false;
+    Storage weights;
+    Storage hostGradient;
+    Storage gathered;
+    Storage unreducedGradient; ///< kept under no_sync
+    Storage gradient;
+};
+
+/// torch.distributed.fsdp.FullyShardedDataParallel.
+class Fsdp1Strategy : public FsdpStrategy {
+public:
+    explicit Fsdp1Strategy(Process& process)
+        : FsdpStrategy(process, *process.plan.strategy->as<FsdpOptions>(), FsdpUnits(*process.plan.model, process.plan.training.lora && !process.plan.strategy->unifiesTypes())),
+          options_(*plan.strategy->as<Fsdp1Options>()),
+          ranks_(options_.sharding == ShardingStrategy::NoShard ? 1 : shardSize) {
+        for (const FsdpUnit& unit : units)
+            handles_.push_back(describe(unit));
+    }
+
+    void setUp() override {
+        for (UnitIndex unit = 0; unit < units.size(); ++unit)
+            flattenAndShard(unit);
+        loaded.createBuffers();
+        for (UnitIndex unit = 0; unit < units.size(); ++unit) {
+            FlatHandle& handle = handles_[unit];
+            if (cpuOffload) {
+                handle.weights =
+                    shardOf(unit, "flat weights", handle.storedType, Category::Parameters, Place::pinned());
+                const Storage zeros = shardOf(unit, "zeros", handle.storedType, Category::Temporaries, Place::host());
+                handle.hostGradient =
+                    shardOf(unit, "flat gradient", handle.storedType, Category::Gradients, Place::pinned());
+            }
+            touchGatherBuffers(unit);
+            if (handle.trainable)
+                optimizer.add({Shape::flat(handle.shard), handle.storedType, shardPlace(), units[unit].module});
+        }
+    }
+
+    /// A frozen unit is resharded by a hook on its input, and that hook lives until the backward pass ends.
+    /// Under a reentrant checkpoint the input is a leaf, so the hook holds it and its gradient.
+    void beforeForward(ModuleId module, std::span<Tensor> inputs) override {
+        FsdpStrategy::beforeForward(module, inputs);
+        if (engine.recomputing && model[module].kind == ModuleKind::Block && !options_.checkpointsInsideUnits &&
+            isBefore(plan.versions.transformers, {5, 0}))
+            rebuiltFrom_ = inputs.front().storage();
+    }
+
+    void step() override {
+        optimizer.step();
+        for (FlatHandle& handle : handles_)
+            handle.gradient.reset();
+    }
+
+    void save(SaveKind kind) override {
+        for (FlatHandle& handle : handles_)
+            handle.gathered.reset();
+        // Even a sharded state dict gathers each unit, in the stored type, and the root stays gathered throughout.
+        const auto summon = [&](UnitIndex unit) {
+            return ranks_ > 1 ? whole(unit, "gathered weights", handles_[unit].storedType, Category::Buffers)
+                              : Storage();
+        };
+        std::vector<Storage> cut;
+        const Storage root = summon(units.size() - 1);
+        for (UnitIndex unit = 0; unit < units.size(); ++unit) {
+            const Storage gathered = units[unit].isRoot() ? root : summon(unit);
+            if (kind == SaveKind::Sharded)
+                cut.push_back(
+                    shardOf(unit, "saved shard", handles_[unit].storedType, Category::Buffers, Place::host()));
+        }
+        if (kind == SaveKind::Full)
+            collectFullCheckpoint();
+        else
+            saveOneByOne(engine, optimizer.state());
+    }
+
+private:
+    [[nodiscard]] FlatHandle describe(const FsdpUnit& unit) const {
+
+        FlatHandle handle;
+        for (const ParameterId parameter : unit.parameters) {
+            handle.storedType = storedTypeOf(plan, parameter);
+            handle.computeType = computeTypeOf(parameter);
+            handle.trainable = handle.trainable || model[parameter].trainable;
+        }
+        handle.unpadded =
+            flatOffsets(model, unit.parameters, options_.useOriginalParameters, handle.computeType).back();
+        handle.shard = ceilDiv(handle.unpadded, ranks_);
+        if (options_.useOriginalParameters)
+            handle.unpadded = handle.shard * ranks_;
+        return handle;
+    }
+
+    Storage shardOf(UnitIndex unit, Name name, DType type, Category category, Place place = {},
+                    Stream stream = Stream::Compute) {
+        return allocateFlat(name, handles_[unit].shard, type, category, place, stream, units[unit].module);
+    }
+
+    Storage whole(UnitIndex unit, Name name, DType type, Category category, Stream stream = Stream::Compute) {
+        return allocateFlat(name, handles_[unit].shard * ranks_, type, category, {}, stream, units[unit].module);
+    }
+
+    void flattenAndShard(UnitIndex unit) {
+        FlatHandle& handle = handles_[unit];
+        for (const ParameterId parameter : units[unit].parameters)
+            loaded.move(parameter, Place::onGpu());
+        handle.weights = whole(unit, "flat weights", handle.storedType, Category::Parameters);
+        if (ranks_ > 1)
+            handle.weights = shardOf(unit, "flat weights", handle.storedType, Category::Parameters);
+        for (const ParameterId parameter : units[unit].parameters)
+            loaded.release(parameter);
+        if (cpuOffload)
+            handle.weights = shardOf(unit, "flat weights", handle.storedType, Category::Parameters, Place::host());
+    }
+
+    /// They are allocated and emptied at once, which leaves their blocks in the cache.
+    void touchGatherBuffers(UnitIndex unit) {
+        if (ranks_ == 1)
+            return;
+        whole(unit, "gathered weights", handles_[unit].computeType, Category::Buffers);
+        if (handles_[unit].computeType != handles_[unit].storedType)
+            whole(unit, "gathered weights", handles_[unit].storedType, Category::Buffers);
+    }
+
+    [[nodiscard]] bool reshardsAfterForward() const {
+        return options_.sharding == ShardingStrategy::FullShard || options_.sharding == ShardingStrategy::HybridShard;
+    }
+
+    void unshard(UnitIndex unit) {
+        FlatHandle& handle = handles_[unit];
+        if (handle.gathered)
+            return;
+        const bool casts = handle.computeType != handle.storedType;
+        Storage input;
+        if (casts)
+            input = shardOf(unit, "low-precision shard", handle.computeType, Category::Buffers, {}, Stream::PreGather);
+        if (cpuOffload) {
+            const Storage uploaded =
+                shardOf(unit, "uploaded shard", handle.storedType, Category::Buffers, {}, Stream::PreGather);
+            if (!casts)
+                input = uploaded;
+        }
+        input.useOnOtherStream();
+        handle.gathered =
+            ranks_ > 1 ? whole(unit, "gathered weights", handle.computeType, Category::Buffers, Stream::Gather) : input;
+    }
+
+    void reshard(UnitIndex unit, bool frees) {
+        FlatHandle& handle = handles_[unit];
+        handle.prefetched = false;
+        if (!frees)
+            return;
+        // The rate limiter lets the CPU run only so far ahead that all frees before this one have completed.
+        if (options_.limitAllGathers)
+            engine.ledger().synchronize();
+        handle.gathered.useOnOtherStream();
+        handle.gathered.reset();
+    }
+
+    void prefetch(std::optional<UnitIndex> unit) {
+        if (unit && units[*unit].awaitsReduction)
+            unshard(*unit);
+    }
+
+    void preForward(UnitIndex unit) override {
+        unshard(unit);
+        const UnitIndex next = units[unit].isRoot() ? 0 : unit + 1;
+        if (options_.forwardPrefetch && !inFirstStep && !units[next].isRoot())
+            unshard(next);
+    }
+
+    void postForward(UnitIndex unit) override {
+        reshard(unit, ranks_ > 1 && reshardsAfterForward() && !units[unit].isRoot());
+    }
+
+    void preBackward(UnitIndex unit) override {
+        unshard(unit);
+        if (options_.backwardPrefetch == BackwardPrefetch::Pre)
+            prefetch(finishedBefore(unit));
+    }
+
+    void postBackward(UnitIndex unit) override {
+        FlatHandle& handle = handles_[unit];
+        if (rebuiltFrom_ && !handle.trainable) {
+            const Allocation input = rebuiltFrom_.record();
+            heldByHooks_.push_back(rebuiltFrom_);
+            heldByHooks_.push_back(allocateFlat("gradient of the block's input", input.shape.elements(), input.type,
+                                                Category::Activations, {}, Stream::Compute, units[unit].module));
+        }
+        if (model[units[unit].module].kind == ModuleKind::Block)
+            rebuiltFrom_.reset();
+        Storage gradient = joinGradients(unit);
+        reshard(unit, syncing || reshardsAfterForward());
+        if (options_.backwardPrefetch == BackwardPrefetch::Post)
+            prefetch(finishedBefore(unit));
+        if (gradient && syncing)
+            reduce(unit, gradient);
+        else
+            handle.unreducedGradient = std::move(gradient);
+    }
+
+    /// The parameters are views of the flat one, so autograd concatenates their gradients: briefly two copies.
+    Storage joinGradients(UnitIndex unit) {
+        FlatHandle& handle = handles_[unit];
+        if (!handle.trainable)
+            return {};
+        Storage joined = allocateFlat("flat gradient", handle.unpadded, handle.computeType, Category::Gradients, {},
+                                      Stream::Compute, units[unit].module);
+        for (const ParameterId parameter : units[unit].parameters)
+            wholeGradients[indexOf(parameter)].reset();
+        return handle.unreducedGradient ? std::exchange(handle.unreducedGradient, {}) : joined;
+    }
+
+    void reduce(UnitIndex unit, const Storage& computed) {
+        FlatHandle& handle = handles_[unit];
+        const DType type = options_.reduceType.value_or(handle.computeType);
+        const auto copy = [&](Name name) { return whole(unit, name, type, Category::Buffers, Stream::Reduce); };
+        computed.useOnOtherStream();
+        const Storage widened = type != handle.computeType ? copy("gradient in the reduce type") : computed;
+        const Storage padded = handle.unpadded != handle.shard * ranks_ ? copy("padded gradient") : Storage();
+        Storage reduced =
+            ranks_ > 1 ? shardOf(unit, "flat gradient", type, Category::Gradients, {}, Stream::Reduce) : widened;
+        if (type != handle.storedType)
+            reduced = shardOf(unit, "flat gradient", handle.storedType, Category::Gradients, {}, Stream::Reduce);
+        if (!handle.gradient && !cpuOffload)
+            handle.gradient = reduced;
+    }
+
+    void afterBackward(MicroBatch microBatch) override {
+        FsdpStrategy::afterBackward(microBatch);
+        heldByHooks_.clear();
+        if (cpuOffload && syncing)
+            engine.ledger().synchronize();
+    }
+
+    const Fsdp1Options& options_;
+    const int ranks_;
+    std::vector<FlatHandle> handles_;
+    Storage rebuiltFrom_;
+    std::vector<Storage> heldByHooks_;
+};
+
+} // namespace
+
+const StrategyDriver fsdp1Driver{makeStrategy<Fsdp1Strategy>, makeStrategy<Fsdp1Strategy>, classifyFsdpRanks};
+
+} // namespace headroom::sim

@@ -1,0 +1,283 @@
+#include "core/simulation/strategies/drivers.h"
+#include "core/simulation/strategies/fsdp/fsdp.h"
+#include "core/simulation/strategies/saving.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headroom::sim {
+namespace {
+
+/// One unit's FSDPParamGroup.
+struct UnitBuffers {
+    Storage gatherOutput; ///< issued, and not yet copied out
+    std::vector<Storage> unsharded;
+    std::vector<Storage> keptAfterForward;
+    std::vector<Storage> gradients;
+    Storage allReduceInput;
+};
+
+/// prepare_fsdp in trl/models/utils.py calls fully_shard on a reference model's root alone, so it is gathered whole.
+FsdpUnits fsdp2UnitsOf(const Process& process) {
+    return process.trains ? FsdpUnits(*process.plan.model) : FsdpUnits::rootAlone(*process.plan.model);
+}
+
+/// torch.distributed.fsdp.fully_shard on each block and then on the root.
+class Fsdp2Strategy : public FsdpStrategy {
+public:
+    explicit Fsdp2Strategy(Process& process)
+        : FsdpStrategy(process, *process.plan.strategy->as<FsdpOptions>(), fsdp2UnitsOf(process)),
+          options_(*plan.strategy->as<Fsdp2Options>()), groups_(units.size()), shards_(model.parameters.size()) {}
+
+    void setUp() override {
+        // distribute_tensor puts the whole slice on the GPU before FSDP shards it.
+        if (options_.init == FsdpInit::Host && options_.parallelism.tensor > 1)
+            for (const ParameterId parameter : allParameters)
+                loaded.move(parameter, Place::onGpu());
+        for (const FsdpUnit& unit : units)
+            shard(unit);
+        if (options_.init == FsdpInit::Rank0) // accelerate then broadcasts the weights
+            holdEachTensorWhole();
+        loaded.releaseAll();
+        otherSlices.reset();
+        loaded.createBuffers();
+        for (const ParameterId parameter : trainedParameters)
+            optimizer.add(
+                {shardShape(parameter), storedTypeOf(plan, parameter), shardPlace(), model[parameter].module});
+    }
+
+    void step() override {
+        if (!training.stepsInBackward)
+            optimizer.step();
+        for (UnitBuffers& group : groups_)
+            group.gradients.clear();
+    }
+
+    void save(SaveKind kind) override {
+        for (UnitBuffers& group : groups_)
+            group.unsharded.clear();
+        if (kind == SaveKind::Sharded) {
+            saveOneByOne(engine, shards_);
+            return saveOneByOne(engine, optimizer.state());
+        }
+        holdEachTensorWhole();
+        collectFullCheckpoint();
+    }
+
+private:
+    /// Fewer ranks hold the same experts.
+    [[nodiscard]] int sharersOf(ParameterId parameter) const {
+        return shardSize /
+               (model[model[parameter].module].kind == ModuleKind::Experts ? options_.parallelism.expert : 1);
+    }
+
+    /// Rank 0's, which is never smaller than another's.
+    [[nodiscard]] Shape shardShape(ParameterId parameter) const {
+        const Shape& shape = model[parameter].shape;
+        return shape.with(0, ceilDiv(shape[0], sharersOf(parameter)));
+    }
+
+    Storage wholeTensor(ParameterId parameter, DType type) {
+        const Shape shape = shardShape(parameter);
+        return allocateFor(parameter, shape.with(0, shape[0] * sharersOf(parameter)), type, Category::Buffers);
+    }
+
+    /// One at a time, and across the slices of a split model too.
+    void holdEachTensorWhole() {
+        const Parallelism& parallelism = options_.parallelism;
+        for (const ParameterId parameter : allParameters) {
+            const DType type = storedTypeOf(plan, parameter);
+            const Storage slice = wholeTensor(parameter, type);
+            const int slices = parallelism.tensor * shardSize / sharersOf(parameter);
+            if (slices > 1 && model[parameter].shape.axes() > 1)
+                allocateFor(parameter, Shape::flat(model[parameter].elements() * slices), type, Category::Buffers);
+        }
+    }
+
+    Storage flat(UnitIndex unit, Name name, Elements elements, DType type, Stream stream,
+                 Category category = Category::Buffers) {
+        return allocateFlat(name, elements, type, category, {}, stream, units[unit].module);
+    }
+
+    void shard(const FsdpUnit& unit) {
+        const bool movesWeights = options_.init == FsdpInit::Host;
+        if (movesWeights)
+            for (const ParameterId parameter : unit.parameters)
+                loaded.move(parameter, Place::onGpu());
+        for (const ParameterId parameter : unit.parameters) {
+            const auto place = [&](Place where) {
+                shards_[indexOf(parameter)] = allocateFor(parameter, shardShape(parameter),
+                                                          storedTypeOf(plan, parameter), Category::Parameters, where);
+            };
+            if (movesWeights || !cpuOffload)
+                place(Place::onGpu());
+            if (cpuOffload)
+                place(Place::host());
+            if (cpuOffload && options_.pinMemory)
+                place(Place::pinned());
+        }
+        if (movesWeights)
+            for (const ParameterId parameter : unit.parameters)
+                loaded.release(parameter);
+    }
+
+    /// The shards in the compute type, on the GPU, as the gather's input.
+    std::vector<Storage> stageShards(UnitIndex unit, Bytes& bytes) {
+        std::vector<Storage> staged;
+        for (const ParameterId parameter : units[unit].parameters) {
+            const Shape shape = shardShape(parameter);
+            bytes += bytesOf(shape.elements(), computeTypeOf(parameter)) * sharersOf(parameter);
+            if (!cpuOffload)
+                continue;
+            const auto stage = [&](DType type) {
+                return allocateFor(parameter, shape, type, Category::Buffers, {}, Stream::PreGather);
+            };
+            const Storage uploaded = stage(storedTypeOf(plan, parameter));
+            staged.push_back(castsOnGather(parameter) ? stage(computeTypeOf(parameter)) : uploaded);
+        }
+        if (!cpuOffload && !units[unit].parameters.empty() && castsOnGather(units[unit].parameters.front()))
+            staged.push_back(flatBytes(unit, "shards in the compute type", bytes / shardSize, Stream::PreGather));
+        return staged;
+    }
+
+    [[nodiscard]] bool castsOnGather(ParameterId parameter) const {
+        return computeTypeOf(parameter) != storedTypeOf(plan, parameter);
+    }
+
+    Storage flatBytes(UnitIndex unit, Name name, Bytes bytes, Stream stream) {
+        const DType type = computeTypeOf(units[unit].parameters.front());
+        return flat(unit, name, Elements(bytes.count() / sizeOf(type).count()), type, stream);
+    }
+
+    void issueGather(UnitIndex unit) {
+        UnitBuffers& group = groups_[unit];
+        if (group.gatherOutput || !group.unsharded.empty() || shardSize == 1 || units[unit].parameters.empty())
+            return;
+        Bytes bytes;
+        const std::vector<Storage> staged = stageShards(unit, bytes);
+        group.gatherOutput = flatBytes(unit, "all-gather output", bytes, Stream::PreGather);
+    }
+
+    void copyOut(UnitIndex unit) {
+        UnitBuffers& group = groups_[unit];
+        if (group.unsharded.empty())
+            for (const ParameterId parameter : units[unit].parameters)
+                group.unsharded.push_back(wholeTensor(parameter, computeTypeOf(parameter)));
+        group.keptAfterForward.clear();
+    }
+
+    void preForward(UnitIndex unit) override {
+        issueGather(unit);
+        copyOut(unit);
+        // It is kept until the next unit's has been copied out, so that the two gathers overlap.
+        if (groups_[unit].gatherOutput)
+            lastGatherOutput_ = std::exchange(groups_[unit].gatherOutput, {});
+    }
+
+    void postForward(UnitIndex unit) override {
+        UnitBuffers& group = groups_[unit];
+        if (units[unit].isRoot())
+            lastGatherOutput_.reset();
+        // A trained model's root stays gathered, since the backward pass needs it at once.
+        if (!options_.reshardAfterForward || (units[unit].isRoot() && process.trains))
+            return;
+        for (std::size_t index = 0; index < group.unsharded.size() && options_.reshardTo; ++index) {
+            const Allocation whole = group.unsharded[index].record();
+            group.keptAfterForward.push_back(allocateFor(
+                units[unit].parameters[index], Shape::flat(ceilDiv(whole.shape.elements(), *options_.reshardTo)),
+                whole.type, Category::Buffers));
+            group.unsharded[index].reset();
+        }
+        group.unsharded.clear();
+    }
+
+    void preBackward(UnitIndex unit) override {
+        issueGather(unit);
+        copyOut(unit);
+        groups_[unit].gatherOutput.reset();
+        if (const auto next = finishedBefore(unit))
+            issueGather(*next);
+    }
+
+    void postBackward(UnitIndex unit) override {
+        if (syncing || options_.parallelism.pipeline() == 1)
+            groups_[unit].unsharded.clear();
+        if (syncing) {
+            reduceInput_.reset();
+            return reduce(unit);
+        }
+        for (const ParameterId parameter : units[unit].parameters) {
+            Storage& gradient = wholeGradients[indexOf(parameter)];
+            if (gradient && options_.reduceType && gradient.record().type != *options_.reduceType)
+                gradient = allocateFor(parameter, model[parameter].shape, *options_.reduceType, Category::Gradients);
+        }
+    }
+
+    void reduce(UnitIndex unit) {
+        std::vector<ParameterId> reduced;
+        Elements elements;
+        Elements unreduced;
+        for (const ParameterId parameter : units[unit].parameters) {
+            if (wholeGradients[indexOf(parameter)]) {
+                reduced.push_back(parameter);
+                elements += shardShape(parameter).elements();
+                unreduced += shardShape(parameter).elements() * sharersOf(parameter);
+            }
+        }
+        if (reduced.empty())
+            return;
+        const DType type = options_.reduceType.value_or(computeTypeOf(reduced.front()));
+        const DType storedType = storedTypeOf(plan, reduced.front());
+        reduceInput_ = flat(unit, "reduce-scatter input", unreduced, type, Stream::Compute);
+        const Storage stillNamed = wholeGradients[indexOf(reduced.back())]; // by a loop in foreach_reduce
+        for (const ParameterId parameter : reduced)
+            wholeGradients[indexOf(parameter)].reset();
+
+        UnitBuffers& group = groups_[unit];
+        const bool hybrid = shardSize < worldSize();
+        Storage output = flat(unit, "gradient shards", elements, type, Stream::Reduce, Category::Gradients);
+        if (hybrid)
+            group.allReduceInput = output;
+        if (type != storedType)
+            output = flat(unit, "gradient shards", elements, storedType, hybrid ? Stream::AllReduce : Stream::Reduce,
+                          Category::Gradients);
+        if (training.stepsInBackward) {
+            for (const ParameterId parameter : reduced)
+                optimizer.step(std::lower_bound(trainedParameters.begin(), trainedParameters.end(), parameter) -
+                                   trainedParameters.begin(),
+                               1);
+            return;
+        }
+        const bool accumulates = !group.gradients.empty();
+        if (!cpuOffload && !accumulates)
+            group.gradients.push_back(output);
+        for (std::size_t index = 0; cpuOffload && index < reduced.size(); ++index) {
+            const Place place = options_.pinMemory && !accumulates ? Place::pinned() : Place::host();
+            const Storage copy =
+                allocateFor(reduced[index], shardShape(reduced[index]), storedType, Category::Gradients, place);
+            if (!accumulates)
+                group.gradients.push_back(copy);
+        }
+    }
+
+    void afterBackward(MicroBatch microBatch) override {
+        FsdpStrategy::afterBackward(microBatch);
+        reduceInput_.reset();
+        for (UnitBuffers& group : groups_) {
+            group.allReduceInput.reset();
+            group.gatherOutput.reset();
+        }
+    }
+
+    const Fsdp2Options& options_;
+    std::vector<UnitBuffers> groups_;
+    std::vector<Storage> shards_;
+    Storage lastGatherOutput_;
+    Storage reduceInput_;
+};
+
+} // namespace
+
+const StrategyDriver fsdp2Driver{makeStrategy<Fsdp2Strategy>, makeStrategy<Fsdp2Strategy>, classifyFsdpRanks};
+
+} // namespace headroom::sim

@@ -1,0 +1,90 @@
+#include "core/simulation/strategies/strategy.h"
+
+#include "core/simulation/ops/elementwise.h"
+#include "core/simulation/tape.h"
+
+#include <algorithm>
+
+namespace headroom::sim {
+
+Strategy::Strategy(Process& process)
+    : process(process), plan(process.plan), model(*plan.model), training(plan.training), engine(process.engine),
+      allParameters(model.allParameters()), trainedParameters(process.trains ? model.trainedParameters() : std::vector<ParameterId>()) {
+    for (const ParameterId parameter : allParameters)
+        engine.setWeightType(parameter, storedTypeOf(plan, parameter));
+}
+
+void Strategy::infer(const Tensor& input) {
+    const Scoped noGradients(engine.tape, nullptr);
+    const Scoped mode(engine.training, false);
+    forward(Tensor(engine, input.storage(), input.layout(), input.type()));
+}
+
+void Strategy::evaluate(const Evaluation& evaluation) {
+    const Scoped mode(engine.training, false);
+    const Batch batch{evaluation.microBatch * training.sequencesPerExample(), evaluation.sequenceLength};
+    process.network.selectChunk(plan.strategy->parallelism.virtualStages - 1);
+    Tensor input = process.network.makeInput(batch);
+    Tensor logits = forward(input).logits;
+    process.afterForward(input);
+    input.reset();
+    if (evaluation.keptLogitBatches == 0 || !logits)
+        return;
+
+    // Trainer gathers every rank's logits, in fp32 under autocast, and joins each batch to those before it.
+    const Scoped category(engine.site.category, Category::Logits);
+    const Shape shape =
+        logits.shape().with(logits.shape().axes() - 1, logits.size(-1) * plan.strategy->parallelism.tensor);
+    const DType type = training.autocast ? DType::Fp32 : logits.type();
+    const auto gathered = [&](Name name, std::int64_t batches) {
+        return engine.make(name, shape.with(0, checkedProduct(shape[0] * dataParallelSize(), batches)), type);
+    };
+    logits.reset();
+    const Tensor earlier = gathered("logits of earlier batches", evaluation.keptLogitBatches - 1);
+    logits = cast(forward(process.network.makeInput(batch)).logits, type);
+    if (dataParallelSize() > 1 || plan.strategy->parallelism.tensor > 1)
+        logits = gathered("logits of all ranks", 1);
+    if (evaluation.keptLogitBatches > 1)
+        gathered("logits of all batches", evaluation.keptLogitBatches);
+}
+
+NetworkOutput Strategy::forward(const Tensor& input) {
+    const Scoped autocast(engine.autocast, training.autocast);
+    NetworkOutput output = process.network.forward(input);
+    engine.clearCastCache();
+    return output;
+}
+
+void Strategy::enter(Phase phase) {
+    if (!inFirstStep)
+        engine.ledger().enter(phase);
+}
+
+Storage Strategy::allocateFor(ParameterId parameter, const Shape& shape, DType type, Category category, Place place,
+                              Stream stream) {
+    return engine.allocate({.name = engine.nameOf(parameter),
+                            .shape = shape,
+                            .module = model[parameter].module,
+                            .type = type,
+                            .category = category,
+                            .place = place,
+                            .stream = stream});
+}
+
+Storage Strategy::allocateFlat(Name name, Elements elements, DType type, Category category, Place place,
+                               Stream stream, ModuleId module) {
+    return engine.allocate({.name = name,
+                            .shape = Shape::flat(elements),
+                            .module = module,
+                            .type = type,
+                            .category = category,
+                            .place = place,
+                            .stream = stream});
+}
+
+std::vector<RankClass> alikeButForSaving(const Plan& plan) {
+    const bool saves = plan.training.save != SaveKind::None;
+    return groupRanks(plan.cluster, [&](Rank rank) { return saves && rank != Rank{0} ? 1 : 0; });
+}
+
+} // namespace headroom::sim

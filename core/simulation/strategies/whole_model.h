@@ -1,0 +1,47 @@
+#pragma once
+
+#include "core/plan/plan.h"
+#include "core/simulation/engine.h"
+
+#include <functional>
+
+namespace headroom::sim {
+
+/// A model's unsharded parameters and its buffers, as a script builds them before a framework takes over.
+class WholeModel {
+public:
+    WholeModel(Engine& engine, const Plan& plan);
+
+    /// Builds every parameter in the plan's load type.
+    void build(Place place = Place::host());
+
+    /// Module.to(place, dtype) for one parameter: it ends in the type that the framework stores, and the old one is
+    /// freed.
+    void move(ParameterId parameter, Place place);
+
+    /// Straight from the checkpoint to its place.
+    void load(ParameterId parameter, Place place);
+    /// Every parameter, and the buffers.
+    void moveAll(Place place = Place::onGpu());
+
+    void createBuffers(const std::function<Place(ModuleId)>& placeOf = [](ModuleId) { return Place(); });
+    /// Through the host, or if it is quantised straight to the GPU.
+    void loadAll();
+    void release(ParameterId parameter) { parameters_[indexOf(parameter)].reset(); }
+    void releaseAll();
+
+    /// Empty if it is not built, or was released.
+    const Storage& operator[](ParameterId parameter) const { return parameters_[indexOf(parameter)]; }
+    [[nodiscard]] const std::vector<Storage>& parameters() const { return parameters_; }
+
+private:
+    void create(ParameterId parameter, Place place);
+    Storage make(ParameterId parameter, DType type, Place place);
+
+    Engine& engine_;
+    const Plan& plan_;
+    std::vector<Storage> parameters_;
+    std::vector<Storage> buffers_;
+};
+
+} // namespace headroom::sim

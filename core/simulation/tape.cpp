@@ -1,0 +1,244 @@
+#include "core/simulation/tape.h"
+
+#include "core/simulation/ops/elementwise.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headroom::sim {
+
+void labelAsActivation(const Storage& storage) {
+    if (storage && storage.record().category == Category::Temporaries)
+        storage.record().category = Category::Activations;
+}
+
+Tape::Tape(Engine& engine) : engine_(engine), leaves_(engine.model().parameters.size()) {
+    // About what a module records, so that the lists are seldom copied as they grow.
+    const std::size_t modules = engine.model().modules.size();
+    nodes_.reserve(6 * modules);
+    inputs_.reserve(8 * modules);
+    saved_.reserve(4 * modules);
+}
+
+Tensor Tape::costlyResult(const std::function<Tensor()>& make, bool isLinear) {
+    Checkpoint* checkpoint = insideCheckpoint_ ? &checkpoints_.back() : rebuilding_;
+    if (checkpoint == nullptr || !checkpoint->selective || (isLinear && ++checkpoint->linearLayers % 2 == 0))
+        return make();
+    if (!insideCheckpoint_)
+        return std::move(checkpoint->results[checkpoint->nextResult++]);
+    labelAsActivation(checkpoint->results.emplace_back(make()).storage());
+    return checkpoint->results.back();
+}
+
+Tensor Tape::track(const Tensor& tensor) {
+    nodes_.push_back({[](Backward&) {},
+                      {},
+                      engine_.site,
+                      static_cast<std::int32_t>(inputs_.size()),
+                      static_cast<std::int32_t>(saved_.size())});
+    saved_.push_back({tensor.storage()});
+    Tensor leaf = tensor;
+    leaf.setEdge({Edge::Kind::Node, 0, static_cast<std::int32_t>(nodes_.size()) - 1});
+    return leaf;
+}
+
+void Tape::beginCheckpoint(bool selective) {
+    checkpoints_.push_back(
+        {.firstSaved = saved_.size(), .autocast = engine_.autocast, .site = engine_.site, .selective = selective});
+    insideCheckpoint_ = true;
+}
+
+void Tape::endCheckpoint(std::function<void()> recompute) {
+    insideCheckpoint_ = false;
+    if (checkpoints_.back().nodesLeft > 0)
+        checkpoints_.back().recompute = std::move(recompute);
+}
+
+void Tape::backward(const Tensor& output, Tensor gradient) {
+    const Scoped noRecording(engine_.tape, nullptr);
+    const Scoped noAutocast(engine_.autocast, std::nullopt);
+    const Scoped thread(engine_.inBackward, true);
+    const Scoped site(engine_.site, engine_.site);
+    send(output.edge(), std::move(gradient));
+    std::size_t inputEnd = inputs_.size();
+    std::size_t savedEnd = saved_.size();
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+        run(*node, {inputs_.data() + node->firstInput, inputs_.data() + inputEnd},
+            {saved_.data() + node->firstSaved, saved_.data() + savedEnd});
+        inputEnd = node->firstInput;
+        savedEnd = node->firstSaved;
+    }
+    nodes_.clear();
+    inputs_.clear();
+    saved_.clear();
+    checkpoints_.clear();
+    actions_.clear();
+}
+
+void Tape::run(const Node& node, std::span<const Input> inputs, std::span<Saved> saved) {
+    engine_.site = node.site;
+    if (produced_.size() < inputs.size())
+        produced_.resize(inputs.size());
+    Checkpoint* checkpoint = node.checkpoint != none ? &checkpoints_[node.checkpoint] : nullptr;
+    const auto releaseSaved = [&] {
+        for (Saved& tensor : saved)
+            tensor.storage.reset();
+    };
+
+    if (node.gradientSlots != std::array{none, none, none}) {
+        Backward call(*this, node.attributes, inputs, saved);
+        for (int output = 0; output < mostOutputs; ++output)
+            if (node.gradientSlots[output] != none)
+                call.gradients_[output] = take(node.gradientSlots[output]);
+        if (checkpoint != nullptr && !checkpoint->rebuilt)
+            rebuild(*checkpoint);
+        if (engine_.settings().offloadsActivations)
+            for (Saved& tensor : saved)
+                tensor.storage = engine_.restored(tensor.storage);
+        node.function(call);
+        if (checkpoint != nullptr)
+            releaseSaved(); // a rebuilt tensor is handed over once, and dies with the function that took it
+        for (std::size_t index = 0; index < inputs.size(); ++index) {
+            Tensor& gradient = produced_[index];
+            if (!gradient || inputs[index].edge.kind == Edge::Kind::None)
+                continue;
+            if (gradient.shape() != inputs[index].shape)
+                gradient = sumTo(gradient, inputs[index].shape);
+            if (gradient.type() != inputs[index].type)
+                gradient = cast(gradient, inputs[index].type);
+        }
+    }
+    releaseSaved();
+    if (checkpoint != nullptr && --checkpoint->nodesLeft == 0)
+        checkpoint->recompute = nullptr;
+
+    for (std::size_t index = 0; index < inputs.size(); ++index)
+        if (produced_[index])
+            send(inputs[index].edge, std::exchange(produced_[index], {}));
+    for (const Input& input : inputs) {
+        if (input.edge.kind != Edge::Kind::Parameter)
+            continue;
+        Leaf& leaf = leaves_[input.edge.index];
+        if (--leaf.usesLeft == 0 && leaf.gradientSlot != none)
+            engine_.deliverGradient(static_cast<ParameterId>(input.edge.index),
+                                    take(std::exchange(leaf.gradientSlot, none)));
+    }
+}
+
+void Tape::rebuild(Checkpoint& checkpoint) {
+    checkpoint.rebuilt = true;
+    nextToRestore_ = checkpoint.firstSaved;
+    leftToRestore_ = checkpoint.savedCount;
+    const Scoped recording(engine_.tape, this);
+    const Scoped autocast(engine_.autocast, checkpoint.autocast);
+    const Scoped site(engine_.site, checkpoint.site);
+    const Scoped recomputing(engine_.recomputing, true);
+    checkpoint.linearLayers = 0;
+    const Scoped rebuilding(rebuilding_, &checkpoint);
+    checkpoint.recompute();
+    checkpoint.results.clear();
+    engine_.abandoned = false;
+    engine_.clearCastCache();
+}
+
+void Tape::restore(const Tensor& tensor) {
+    if (leftToRestore_ == 0)
+        return;
+    while (!saved_[nextToRestore_].wanted)
+        ++nextToRestore_;
+    saved_[nextToRestore_++].storage = tensor.storage();
+    labelAsActivation(tensor.storage());
+    engine_.abandoned = --leftToRestore_ == 0;
+}
+
+void Tape::send(Edge edge, Tensor gradient) {
+    if (edge.kind == Edge::Kind::None)
+        return;
+    std::int32_t& slot = edge.kind == Edge::Kind::Node ? nodes_[edge.index].gradientSlots[edge.output]
+                                                       : leaves_[edge.index].gradientSlot;
+    if (slot != none) {
+        // PyTorch can add in place only to a gradient that nothing else views, which those large enough to matter are
+        // not.
+        const Storage& held = waitingGradients_[slot].storage();
+        const Scoped place(engine_.site.place, held ? held.record().place : engine_.site.place);
+        waitingGradients_[slot] = held ? add(waitingGradients_[slot], gradient) : gradient;
+    } else if (freeSlots_.empty()) {
+        slot = static_cast<std::int32_t>(waitingGradients_.size());
+        waitingGradients_.push_back(std::move(gradient));
+    } else {
+        slot = freeSlots_.back();
+        freeSlots_.pop_back();
+        waitingGradients_[slot] = std::move(gradient);
+    }
+}
+
+Tensor Tape::take(std::int32_t slot) {
+    freeSlots_.push_back(slot);
+    return std::move(waitingGradients_[slot]);
+}
+
+Recorder::Recorder(std::initializer_list<const Tensor*> inputs, BackwardFunction function, Attributes attributes) {
+    const Engine& engine = (*inputs.begin())->engine();
+    if (engine.tape == nullptr ||
+        std::none_of(inputs.begin(), inputs.end(), [](const Tensor* input) { return input->requiresGradient(); }))
+        return;
+    tape_ = engine.tape;
+    if (engine.recomputing)
+        return;
+    tape_->nodes_.push_back({function, attributes, engine.site, static_cast<std::int32_t>(tape_->inputs_.size()),
+                             static_cast<std::int32_t>(tape_->saved_.size())});
+    for (const Tensor* input : inputs) {
+        tape_->inputs_.push_back({input->edge(), input->type(), input->shape()});
+        if (input->edge().kind == Edge::Kind::Parameter)
+            ++tape_->leaves_[input->edge().index].usesLeft;
+    }
+}
+
+void Recorder::save(const Tensor& tensor, bool needed) {
+    if (tape_ == nullptr)
+        return;
+    needed = needed && tensor;
+    if (tape_->engine_.recomputing) {
+        if (needed)
+            tape_->restore(tensor);
+        return;
+    }
+    tape_->saved_.push_back({{}, tensor.layout(), tensor.type(), needed});
+    if (!needed)
+        return;
+    if (!tape_->insideCheckpoint_) {
+        labelAsActivation(tensor.storage());
+        tape_->saved_.back().storage = tape_->engine_.offloaded(tensor.storage());
+        return;
+    }
+    Tape::Checkpoint& checkpoint = tape_->checkpoints_.back();
+    ++checkpoint.savedCount;
+    if (std::exchange(tape_->nodes_.back().checkpoint, tape_->checkpoints_.size() - 1) == Tape::none)
+        ++checkpoint.nodesLeft;
+}
+
+Tensor Recorder::output(Tensor tensor, int index) const {
+    if (tape_ != nullptr)
+        tensor.setEdge(
+            {Edge::Kind::Node, static_cast<std::uint8_t>(index), static_cast<std::int32_t>(tape_->nodes_.size()) - 1});
+    return tensor;
+}
+
+Tensor Backward::saved(int index) const {
+    const Tape::Saved& tensor = saved_[index];
+    return tensor.wanted ? Tensor(engine, tensor.storage, tensor.layout, tensor.type) : Tensor();
+}
+
+Tensor onBackward(const Tensor& tensor, std::function<void()> action) {
+    if (!tensor.requiresGradient() || tensor.engine().tape == nullptr || tensor.engine().recomputing)
+        return tensor;
+    auto& actions = tensor.engine().tape->actions_;
+    actions.push_back(std::move(action));
+    const auto backward = [](Backward& call) {
+        call.tape_.actions_[call.attribute(0)]();
+        call.give(0, call.gradient());
+    };
+    return Recorder({&tensor}, backward, {std::ssize(actions) - 1}).output(tensor.detached());
+}
+
+} // namespace headroom::sim

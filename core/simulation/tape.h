@@ -1,0 +1,153 @@
+#pragma once
+
+#include "core/simulation/engine.h"
+
+#include <functional>
+
+namespace headroom::sim {
+
+class Backward;
+using BackwardFunction = void (*)(Backward&);
+using Attributes = std::array<std::int64_t, 3>;
+
+/// The autograd graph of one micro-batch. PyTorch runs nodes latest first, so a list is enough.
+class Tape {
+public:
+    explicit Tape(Engine& engine);
+
+    /// Runs the backward pass from `output`, whose gradient is `gradient`, and empties the tape.
+    void backward(const Tensor& output, Tensor gradient);
+
+    /// Non-reentrant checkpointing. What is saved between these two calls is dropped, and rebuilt by `recompute` when
+    /// it is first needed. `recompute` must hold its inputs: they then live exactly as long as in PyTorch.
+    void beginCheckpoint(bool selective);
+    void endCheckpoint(std::function<void()> recompute);
+    [[nodiscard]] bool isInsideCheckpoint() const { return insideCheckpoint_; }
+
+    /// The result of a costly operator. A selective checkpoint keeps it from the first run and gives it to the second;
+    /// of linear layers, only every other one.
+    Tensor costlyResult(const std::function<Tensor()>& make, bool isLinear);
+    /// The same values as a leaf that needs a gradient.
+    Tensor track(const Tensor& tensor);
+
+private:
+    friend class Recorder;
+    friend class Backward;
+    friend Tensor onBackward(const Tensor& tensor, std::function<void()> action);
+
+    static constexpr int mostOutputs = 3;
+    static constexpr std::int32_t none = -1;
+
+    struct Input {
+        Edge edge;
+        DType type;
+        Shape shape;
+    };
+    struct Saved {
+        Storage storage;
+        Layout layout;
+        DType type = DType::Fp32;
+        bool wanted = false;
+    };
+    struct Node {
+        BackwardFunction function;
+        Attributes attributes;
+        Site site;
+        std::int32_t firstInput;
+        std::int32_t firstSaved;
+        std::int32_t checkpoint = none;
+        std::array<std::int32_t, mostOutputs> gradientSlots{none, none, none};
+    };
+    struct Checkpoint {
+        std::function<void()> recompute;
+        std::size_t firstSaved = 0;
+        int savedCount = 0;
+        int nodesLeft = 0;
+        bool rebuilt = false;
+        std::optional<DType> autocast;
+        Site site;
+        bool selective = false;
+        int linearLayers = 0;
+        std::vector<Tensor> results;
+        std::size_t nextResult = 0;
+    };
+    struct Leaf {
+        int usesLeft = 0;
+        std::int32_t gradientSlot = none;
+    };
+
+    void run(const Node& node, std::span<const Input> inputs, std::span<Saved> saved);
+    void rebuild(Checkpoint& checkpoint);
+    void restore(const Tensor& tensor);
+    void send(Edge edge, Tensor gradient);
+    Tensor take(std::int32_t slot);
+
+    Engine& engine_;
+    std::vector<Node> nodes_;
+    std::vector<Input> inputs_;
+    std::vector<Saved> saved_;
+    std::vector<Leaf> leaves_;
+    std::vector<Checkpoint> checkpoints_;
+    std::vector<std::function<void()>> actions_;
+    std::vector<Tensor> waitingGradients_;
+    std::vector<std::int32_t> freeSlots_;
+    std::vector<Tensor> produced_;
+    bool insideCheckpoint_ = false;
+    Checkpoint* rebuilding_ = nullptr;
+    std::size_t nextToRestore_ = 0;
+    int leftToRestore_ = 0;
+};
+
+/// Puts one operator on the tape, if any input needs a gradient. Make one before the operator allocates its result:
+/// PyTorch saves inputs before it runs the kernel, and a recomputation may stop in between.
+class Recorder {
+public:
+    /// The first input must be defined.
+    Recorder(std::initializer_list<const Tensor*> inputs, BackwardFunction function, Attributes attributes = {});
+
+    /// Backward::saved counts these calls, whether or not the tensor was needed.
+    void save(const Tensor& tensor, bool needed = true);
+
+    [[nodiscard]] Tensor output(Tensor tensor, int index = 0) const;
+
+private:
+    Tape* tape_ = nullptr;
+};
+
+/// What an operator's backward function works with. It may call any operator: nothing is recorded meanwhile.
+class Backward {
+public:
+    Engine& engine;
+
+    [[nodiscard]] const Tensor& gradient(int output = 0) const { return gradients_[output]; }
+    [[nodiscard]] Tensor saved(int index) const;
+    [[nodiscard]] bool needs(int input) const { return inputs_[input].edge.kind != Edge::Kind::None; }
+    [[nodiscard]] const Shape& shapeOf(int input) const { return inputs_[input].shape; }
+    [[nodiscard]] DType typeOf(int input) const { return inputs_[input].type; }
+    [[nodiscard]] std::int64_t attribute(int index) const { return attributes_[index]; }
+
+    /// The tape sums it down to the input's shape and casts it to the input's type, as PyTorch's engine does.
+    void give(int input, Tensor gradient) { tape_.produced_[input] = std::move(gradient); }
+
+private:
+    friend class Tape;
+    friend Tensor onBackward(const Tensor& tensor, std::function<void()> action);
+
+    Backward(Tape& tape, const Attributes& attributes, std::span<const Tape::Input> inputs,
+             std::span<Tape::Saved> saved)
+        : engine(tape.engine_), tape_(tape), attributes_(attributes), inputs_(inputs), saved_(saved) {}
+
+    Tape& tape_;
+    const Attributes& attributes_;
+    std::span<const Tape::Input> inputs_;
+    std::span<Tape::Saved> saved_;
+    std::array<Tensor, Tape::mostOutputs> gradients_;
+};
+
+/// Marks a temporary as kept for the backward pass.
+void labelAsActivation(const Storage& storage);
+
+/// The same tensor, with an action that runs when its gradient is complete. Nothing runs if it needs no gradient.
+Tensor onBackward(const Tensor& tensor, std::function<void()> action);
+
+} // namespace headroom::sim

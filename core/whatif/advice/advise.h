@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/engine/trial.h"
+
+namespace headroom {
+
+/// The prediction's own findings and those that follow from its figures, the gravest first. Every fix has been
+/// simulated.
+std::vector<Finding> advise(
+    const Trial& trial, const Cancelled& cancelled = [] { return false; });
+
+/// A trial whose prediction carries all of those findings. Throws InputError.
+Trial advised(const PlanDocument& document);
+
+} // namespace headroom

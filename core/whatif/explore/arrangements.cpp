@@ -1,0 +1,130 @@
+#include "core/whatif/explore/arrangements.h"
+
+#include "core/whatif/advice/edits.h"
+#include "core/whatif/advice/savers.h"
+#include "core/base/error.h"
+#include "core/whatif/explore/batch_edits.h"
+#include "core/whatif/explore/sweep.h"
+
+#include <fmt/format.h>
+
+namespace headroom {
+namespace {
+
+std::optional<Plan> resolvedIfValid(const PlanDocument& document) {
+    try {
+        return document.resolve();
+    } catch (const InputError&) {
+        return {};
+    }
+}
+
+/// A batch that every strategy takes: an interleaved pipeline needs a micro-batch for each stage.
+PlanDocument withStandInBatch(const PlanDocument& document) {
+    const Json* stages = document.find("strategy.pipeline_parallel");
+    return document.with("training.micro_batch", 1)
+        .with("training.gradient_accumulation", stages != nullptr ? *stages : Json(1));
+}
+
+bool hasSameDegrees(const Parallelism& a, const Parallelism& b) {
+    return a.tensor == b.tensor && a.context == b.context && a.expert == b.expert && a.pipeline() == b.pipeline() &&
+           a.virtualStages == b.virtualStages;
+}
+
+class Arranger {
+public:
+    Arranger(const StartingPlan& origin, const Premise& premise, const Locks& locks)
+        : origin_(origin), premise_(premise), locks_(locks) {}
+
+    std::vector<Arrangement> arrange(const Plan& neutral) && {
+        const Arrangement start{premise_.changes, applied(origin_.document, editsOf(premise_.changes))};
+        for (const Route& route : strategyRoutes(origin_, premise_, neutral, locks_))
+            if (std::optional<Arrangement> seed = followed(start, route); seed && suits(*seed))
+                addWithOffloads(std::move(*seed));
+        if (locks_.holds(Lock::Offload))
+            std::erase_if(all_,
+                          [&](const Arrangement& each) { return each.sharing.offload() != origin_.sharing.offload(); });
+        if (!locks_.holds(Lock::Buckets))
+            branch(bucketChoices);
+        std::vector<Saver> optional{savers::leanLoading, savers::leanEvaluation, savers::shardedSaving};
+        if (!locks_.holds(Lock::Kernels))
+            optional.push_back(savers::fusedOptimizer);
+        if (!locks_.holds(Lock::Offload) && neutral.cluster.hostMemory)
+            optional.push_back(savers::unpinnedMemory);
+        for (const Saver saver : optional)
+            branch([saver](const Plan& plan) { return fixesFrom(plan, {saver}); });
+        return std::move(all_);
+    }
+
+private:
+    [[nodiscard]] std::optional<Arrangement> followed(const Arrangement& from, const Route& route) const {
+        const PlanDocument document = withStandInBatch(applied(from.document, editsOf(route)));
+        std::optional<Plan> plan = resolvedIfValid(document);
+        if (!plan || obstacleOf(*plan) != nullptr)
+            return {};
+        const Sharing sharing = sharingOf(*plan);
+        Arrangement next{from.changes, document, std::move(*plan), sharing, premise_.concessions, premise_.freesBatch};
+        next.changes.insert(next.changes.end(), route.begin(), route.end());
+        // Adapters make a new copy of the model for each plan, and all that are tuned alike can share one.
+        if (from.plan.model && from.plan.strategy->shardsWeights() == next.plan.strategy->shardsWeights())
+            next.plan.model = from.plan.model;
+        return next;
+    }
+
+    [[nodiscard]] bool suits(const Arrangement& seed) const {
+        return (premise_.freesBatch || origin_.globalBatch % seed.sharing.dataRanks == 0) &&
+               (!locks_.holds(Lock::Parallelism) ||
+                hasSameDegrees(seed.plan.strategy->parallelism, origin_.plan.strategy->parallelism));
+    }
+
+    void addWithOffloads(Arrangement seed) {
+        all_.push_back(std::move(seed));
+        for (const Saver saver : {savers::optimizerOffload, savers::weightOffload}) {
+            const std::optional<Fix> fix = saver(all_.back().plan);
+            if (std::optional<Arrangement> next = fix ? followed(all_.back(), {*fix}) : std::nullopt)
+                all_.push_back(std::move(*next));
+        }
+    }
+
+    void branch(const std::function<std::vector<Fix>(const Plan&)>& choices) {
+        for (std::size_t index = 0, count = all_.size(); index < count; ++index)
+            for (const Fix& fix : choices(all_[index].plan))
+                if (std::optional<Arrangement> next = followed(all_[index], {fix}))
+                    all_.push_back(std::move(*next));
+    }
+
+    const StartingPlan& origin_;
+    const Premise& premise_;
+    const Locks& locks_;
+    std::vector<Arrangement> all_;
+};
+
+} // namespace
+
+std::string Arrangement::approach() const {
+    const Parallelism& p = plan.strategy->parallelism;
+    const bool splitsModel = p.tensor * p.pipeline() * p.context * p.expert > 1 || plan.strategy->spansGpus();
+    const char* shared = splitsModel ? "split model" : sharing.weightShards > 1 ? "sharded weights" : "whole weights";
+    constexpr const char* offloaded[] = {"", ", optimizer offloaded", ", weights offloaded"};
+    return std::string(shared) + offloaded[static_cast<int>(sharing.offload())];
+}
+
+std::optional<Plan> neutralPlanOf(const StartingPlan& origin, const Premise& premise) {
+    const PlanDocument document = applied(origin.document, editsOf(premise.changes));
+    std::optional<Plan> plan = resolvedIfValid(
+        document.with("strategy", {{"kind", "single"}}).with("training.weights", nameOf(origin.sharing.computeType)));
+    // The one strategy that takes every kind of training keeps only the first card.
+    const std::optional<Plan> onAllCards =
+        resolvedIfValid(document.with("strategy", {{"kind", "ddp"}}).with("training", {{"sequence_length", 1}}));
+    if (!plan || !onAllCards)
+        return {};
+    plan->cluster = onAllCards->cluster;
+    return plan;
+}
+
+std::vector<Arrangement> arrangementsOf(const StartingPlan& origin, const Premise& premise, const Locks& locks) {
+    const std::optional<Plan> neutral = neutralPlanOf(origin, premise);
+    return neutral ? Arranger(origin, premise, locks).arrange(*neutral) : std::vector<Arrangement>();
+}
+
+} // namespace headroom

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/engine/trial.h"
+#include "core/whatif/explore/setting_differences.h"
+
+namespace headroom {
+
+/// How the peak of the fullest GPU, or of the fullest host, differs from the baseline's.
+struct PeakChange {
+    struct Part {
+        Category cause = Category::Parameters;
+        Bytes bytes; ///< negative if the plan needs less
+    };
+
+    Bytes before;
+    Bytes after;
+    Phase phaseBefore = Phase::Load;
+    Phase phaseAfter = Phase::Load;
+    /// The waterfall. They add up to change() exactly: largest first, but with the allocator's cache last.
+    std::vector<Part> parts;
+
+    [[nodiscard]] Bytes change() const { return after - before; }
+    /// Without the allocator's cache, which grows to suit the card and is given back when memory runs short.
+    [[nodiscard]] Bytes changeInUse() const;
+    [[nodiscard]] bool phaseMoves() const { return phaseBefore != phaseAfter; }
+    /// The part that does most to move the memory in use the way that it went; else the cache, if that moved.
+    [[nodiscard]] std::optional<Part> mainCause() const;
+};
+
+PeakChange gpuChange(const Prediction& baseline, const Prediction& other);
+PeakChange hostChange(const Prediction& baseline, const Prediction& other);
+
+struct NamedTrial {
+    std::string name;
+    Trial trial;
+};
+
+/// The plan's own name, else its file's, else its strategy.
+NamedTrial named(Trial trial);
+
+struct PlanComparison {
+    struct Change {
+        PeakChange gpu;
+        PeakChange host;
+    };
+
+    std::vector<NamedTrial> plans; ///< the first is the baseline; names are made distinct
+    std::vector<SettingDifference> differences;
+    std::vector<Change> changes; ///< from the baseline to each plan, itself included
+};
+
+/// Needs at least one plan.
+PlanComparison comparePlans(std::vector<NamedTrial> plans);
+
+} // namespace headroom

@@ -1,0 +1,143 @@
+#include "core/whatif/explore/comparison_report.h"
+
+#include "core/base/format.h"
+#include "core/base/spelling.h"
+#include "core/prediction/text/headline.h"
+#include "core/prediction/text/prediction_json.h"
+#include "core/prediction/text/text_table.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace headroom {
+namespace {
+
+std::string causeInSentence(Category category) {
+    return category == Category::Nccl ? "NCCL" : lowerCase(labelOf(category));
+}
+
+Json peakChangeJson(const PeakChange& change) {
+    Json parts = Json::array();
+    for (const PeakChange::Part& part : change.parts)
+        parts.push_back({{"cause", nameOf(part.cause)}, {"bytes", part.bytes.count()}});
+    const auto cause = change.mainCause();
+    return {{"before_bytes", change.before.count()},
+            {"after_bytes", change.after.count()},
+            {"change_bytes", change.change().count()},
+            {"change_in_use_bytes", change.changeInUse().count()},
+            {"phase_before", nameOf(change.phaseBefore)},
+            {"phase_after", nameOf(change.phaseAfter)},
+            {"phase_moves", change.phaseMoves()},
+            {"main_cause", cause ? Json(nameOf(cause->cause)) : Json()},
+            {"waterfall", parts},
+            {"explanation", explanationOf(change)}};
+}
+
+std::string waterfallText(const std::string& subject, const PeakChange& change) {
+    std::string words = wrapText(subject + ": " + explanationOf(change), 2);
+    if (change.parts.empty())
+        return words;
+    TextTable table({"Baseline's peak", formatBytes(change.before)});
+    for (const PeakChange::Part& part : change.parts)
+        table.add({"  " + std::string(labelOf(part.cause)), formatChange(part.bytes)});
+    table.add({"This plan's peak", formatBytes(change.after)});
+    return words + table.text(4);
+}
+
+std::string letterOf(std::size_t index) {
+    return index < 26 ? std::string(1, static_cast<char>('A' + index)) : std::to_string(index + 1);
+}
+
+std::string differencesText(const PlanComparison& comparison) {
+    if (comparison.differences.empty())
+        return "No setting differs.\n";
+    std::vector<std::string> heading{"Setting"};
+    for (std::size_t index = 0; index < comparison.plans.size(); ++index)
+        heading.push_back(letterOf(index));
+    TextTable table(heading, heading.size());
+    for (const SettingDifference& difference : comparison.differences) {
+        std::vector<std::string> row{difference.key};
+        for (const std::string& shown : difference.shown)
+            row.push_back(shown.empty() ? "-" : shown);
+        table.add(row);
+    }
+    return table.text();
+}
+
+} // namespace
+
+std::string formatChange(Bytes bytes) {
+    return bytes < Bytes() ? "−" + formatBytes(-bytes) : (bytes.isZero() ? "" : "+") + formatBytes(bytes);
+}
+
+std::string explanationOf(const PeakChange& change) {
+    const auto cause = change.mainCause();
+    const Bytes inUse = change.changeInUse();
+    const Bytes cache = change.change() - inUse;
+    std::string text = "The peak is the same.";
+    if (cause && (cause->cause == Category::AllocatorCache || inUse.isZero()))
+        text = "Memory in use is about the same.";
+    else if (cause)
+        text = fmt::format("Memory in use {} by {}, and the largest cause is {} ({}).",
+                           inUse > Bytes() ? "rises" : "falls", formatBytes(std::max(inUse, -inUse)),
+                           causeInSentence(cause->cause), formatChange(cause->bytes));
+    if (!cache.isZero())
+        text += fmt::format(" With the allocator's cache ({}), the peak goes from {} to {}.", formatChange(cache),
+                            formatBytes(change.before), formatBytes(change.after));
+    if (change.phaseMoves())
+        text += fmt::format(" The peak moves: it was {}, and is now {}.", during(change.phaseBefore),
+                            during(change.phaseAfter));
+    return text;
+}
+
+std::string summaryOf(const PeakChange& change) {
+    const auto cause = change.mainCause();
+    std::string text = cause ? formatChange(change.change()) : "no change";
+    if (cause && cause->cause == Category::AllocatorCache)
+        text += ", in the allocator's cache";
+    else if (cause)
+        text += fmt::format(" (in use {}; {} {})", formatChange(change.changeInUse()), causeInSentence(cause->cause),
+                            formatChange(cause->bytes));
+    if (change.phaseMoves())
+        text += fmt::format(", peak now {}", during(change.phaseAfter));
+    return text;
+}
+
+std::string comparisonText(const PlanComparison& comparison) {
+    TextTable plans({"", "Plan", "Verdict", "Peak phase", "GPU peak", "Capacity", "Change", "Host peak"}, 4);
+    std::string reasons;
+    for (std::size_t index = 0; index < comparison.plans.size(); ++index) {
+        const auto& [name, trial] = comparison.plans[index];
+        const auto& [gpu, host] = comparison.changes[index];
+        plans.add({letterOf(index), name, verdictText(trial.prediction), std::string(labelOf(gpu.phaseAfter)),
+                   formatBytes(gpu.after), formatBytes(fullestDevice(trial.prediction).capacity),
+                   index == 0 ? "baseline" : formatChange(gpu.change()), formatBytes(host.after)});
+        if (index > 0)
+            reasons += fmt::format("\n{} against A\n{}{}", letterOf(index), waterfallText("Fullest GPU", gpu),
+                                   waterfallText("Fullest host", host));
+    }
+    return plans.text() + "\n" + differencesText(comparison) + reasons;
+}
+
+Json differencesJson(const std::vector<SettingDifference>& differences) {
+    Json rows = Json::array();
+    for (const SettingDifference& difference : differences)
+        rows.push_back({{"key", difference.key}, {"label", difference.label}, {"values", difference.values}});
+    return rows;
+}
+
+Json comparisonJson(const PlanComparison& comparison) {
+    Json plans = Json::array();
+    Json changes = Json::array();
+    for (std::size_t index = 0; index < comparison.plans.size(); ++index) {
+        const auto& [name, trial] = comparison.plans[index];
+        plans.push_back({{"name", name}, {"prediction", predictionJson(trial.prediction)}});
+        if (index > 0)
+            changes.push_back({{"plan", index},
+                               {"gpu", peakChangeJson(comparison.changes[index].gpu)},
+                               {"host", peakChangeJson(comparison.changes[index].host)}});
+    }
+    return {{"plans", plans}, {"differences", differencesJson(comparison.differences)}, {"changes", changes}};
+}
+
+} // namespace headroom

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/whatif/explore/comparison.h"
+
+namespace headroom {
+
+/// "+2.40 GiB", "−512 MiB", "0 B".
+std::string formatChange(Bytes bytes);
+
+/// "Memory in use rises by 2.40 GiB, mostly from padding (+2.40 GiB). …", with the cache and any move of the peak.
+std::string explanationOf(const PeakChange& change);
+
+/// The same on one short line: "+12.2 GiB: padding +2.40 GiB, allocator cache +9.75 GiB".
+std::string summaryOf(const PeakChange& change);
+
+/// What `headroom compare` prints.
+std::string comparisonText(const PlanComparison& comparison);
+
+/// What `headroom compare --json` prints. Scripts depend on it: add keys, but never rename one.
+Json comparisonJson(const PlanComparison& comparison);
+
+Json differencesJson(const std::vector<SettingDifference>& differences);
+
+} // namespace headroom

@@ -1,0 +1,270 @@
+#include "core/whatif/explore/memory_bounds.h"
+
+#include "core/base/error.h"
+#include "core/base/json_text.h"
+#include "core/plan/catalog/overheads.h"
+
+#include "core/plan/strategy/apex_options.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/megatron_options.h"
+#include "core/prediction/predict_trace.h"
+#include "core/prediction/usage.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace headroom {
+namespace {
+
+/// These place the model by the room that the card or the passes leave.
+bool adaptsToRoom(const Plan& plan) {
+    const auto* gemini = plan.strategy->as<GeminiOptions>();
+    return plan.strategy->spansGpus() || (gemini != nullptr && gemini->autoPlacement);
+}
+
+bool isOnGpu(const Allocation& allocation) {
+    return allocation.place.memory == Memory::Gpu;
+}
+
+/// Workspaces belong to the passes, so the state must not count them again.
+bool isGpuTensor(const Allocation& allocation) {
+    return isOnGpu(allocation) && allocation.category != Category::Workspace;
+}
+
+bool isOutsidePasses(Phase phase) {
+    return phase == Phase::Load || phase == Phase::Setup || phase == Phase::Optimizer || phase == Phase::Save;
+}
+
+bool isAnyPhase(Phase /*phase*/) {
+    return true;
+}
+
+template <class Counts, class During>
+Bytes highestLevel(const Ledger& ledger, Counts counts, During during) {
+    Bytes level;
+    Bytes highest;
+    for (const LedgerEvent& event : ledger.events()) {
+        if (event.allocation == AllocationId::None || !counts(ledger[event.allocation]))
+            continue;
+        level += isRelease(event) ? -ledger[event.allocation].bytes : ledger[event.allocation].bytes;
+        if (level > highest && during(event.phase))
+            highest = level;
+    }
+    return highest;
+}
+
+/// What is live through the whole of the steady step's last micro-batch, and is there because of the strategy alone.
+/// A pipeline's peak comes before that micro-batch, so there the whole step counts.
+Bytes residentIn(const Ledger& ledger, bool isPipeline) {
+    const std::vector<LedgerEvent>& events = ledger.events();
+    const auto enters = [](Phase phase) {
+        return [phase](const LedgerEvent& event) {
+            return event.kind == LedgerEvent::Kind::EnterPhase && event.phase == phase;
+        };
+    };
+    const auto end = std::find_if(events.begin(), events.end(), enters(Phase::Optimizer));
+    const auto begin =
+        isPipeline ? std::find_if(events.begin(), end, enters(Phase::Forward))
+                   : std::find_if(std::make_reverse_iterator(end), events.rend(), enters(Phase::Forward)).base();
+    std::vector<bool> isResident(ledger.allocations().size());
+    Bytes resident;
+    for (auto event = events.begin(); event != end; ++event) {
+        if (event->allocation == AllocationId::None)
+            continue;
+        const auto index = static_cast<std::size_t>(event->allocation);
+        if (isRelease(*event)) {
+            resident -= isResident[index] ? ledger[event->allocation].bytes : Bytes();
+        } else if (const Allocation& allocation = ledger[event->allocation]; event < begin && isGpuTensor(allocation)) {
+            const Category category = allocation.category;
+            isResident[index] = event->phase <= Phase::Setup || category == Category::MasterWeights ||
+                                category == Category::OptimizerState || category == Category::Gradients;
+            resident += isResident[index] ? allocation.bytes : Bytes();
+        }
+    }
+    return resident;
+}
+
+std::string passChoicesOf(const Combination& c, std::int64_t microBatches) {
+    return fmt::format("|{} {} {} {} {} {} {}", c.microBatch, microBatches, static_cast<int>(c.checkpointing),
+                       c.checkpointsEveryLayer, static_cast<int>(c.attention), static_cast<int>(c.loss),
+                       c.offloadsActivations);
+}
+
+/// How many micro-batches can be in flight at once.
+std::int64_t microBatchesAtOnce(const Combination& combination) {
+    const Parallelism& parallelism = combination.arrangement->plan.strategy->parallelism;
+    return std::min<std::int64_t>(combination.accumulation, parallelism.pipeline());
+}
+
+std::string stateKeyOf(const Combination& combination, const MemoryBounds::Keys& keys) {
+    return keys.state + (combination.accumulation > 1 ? "|accumulates" : "");
+}
+
+std::string wholeKeyOf(const Combination& combination, const MemoryBounds::Keys& keys) {
+    return keys.state + keys.passes + passChoicesOf(combination, combination.accumulation);
+}
+
+Bytes leastOverhead(const Plan& plan, const std::vector<int>& communicatorSizes) {
+    Bytes least = overheadOn(plan.cluster.gpus.front(), communicatorSizes).total();
+    for (const Gpu& gpu : plan.cluster.gpus)
+        least = std::min(least, overheadOn(gpu, communicatorSizes).total());
+    return least;
+}
+
+} // namespace
+
+Bytes countedStateOf(const Plan& plan, const Sharing& sharing) {
+    if (adaptsToRoom(plan))
+        return {};
+    const Training& training = plan.training;
+    const Architecture& model = *plan.model;
+    Bytes weights;
+    Elements trained;
+    for (const Parameter& parameter : model.parameters) {
+        if (parameter.isIdle || parameter.shape.axes() < 2 || model.blockOf(parameter.module) == ModuleId::None)
+            continue;
+        weights += parameter.unpacked ? Bytes(parameter.unpacked->elements().count() / 2)
+                                      : bytesOf(parameter.elements(), training.weights);
+        trained += parameter.trainable ? parameter.elements() : Elements();
+    }
+    // Where the types of the moments and of a master copy are options, only the smallest are sure.
+    const auto* zero = plan.strategy->as<DeepSpeedOptions>();
+    const bool isUnsure = plan.strategy->as<ApexOptions>() != nullptr || (zero != nullptr && zero->stage == 0);
+    const bool hasMaster = sharing.updatesInFp32 && isHalf(training.weights) && !isUnsure;
+    const Bytes ofParameter =
+        hasMaster ? 3 * sizeOf(DType::Fp32) : 2 * sizeOf(isUnsure ? DType::Fp16 : training.weights);
+    const Parallelism& p = plan.strategy->parallelism;
+    const auto shared = [&](Bytes bytes, int shards) {
+        return bytes / p.tensor / p.pipeline() / std::max(shards, p.expert);
+    };
+    const bool keepsMoments = training.optimizer == OptimizerKind::AdamW && sharing.offloadedOptimizer == 0;
+    return (sharing.offloadedWeights == 0 ? shared(weights, sharing.weightShards) : Bytes()) +
+           (keepsMoments ? shared(ofParameter * trained.count(), sharing.optimizerShards) : Bytes());
+}
+
+MemoryBounds::Keys::Keys(const Arrangement& arrangement)
+    : countedState(countedStateOf(arrangement.plan, arrangement.sharing)) {
+    const Plan& plan = arrangement.plan;
+    const Training& training = plan.training;
+    const auto written = [&](const char* key) {
+        const Json* value = arrangement.document.find(key);
+        return value != nullptr ? compactJson(*value) : std::string();
+    };
+    const std::string model = written("model") + written("training.lora") + written("training.quantization");
+    state = fmt::format("{}{}{}{} {}", model, written("training"), written("strategy"), plan.cluster.nodes,
+                        plan.cluster.gpusPerNode());
+
+    const Parallelism& p = plan.strategy->parallelism;
+    const auto* megatron = plan.strategy->as<MegatronOptions>();
+    const bool typesFollowStrategy = training.lora || training.preference;
+    const auto nameOrNone = [](std::optional<DType> type) { return type ? nameOf(*type) : "-"; };
+    passes = fmt::format("{} {} {} {} {} {} {}|{} {} {} {} {} {} {} {}|{} {}|{} {}|", model, training.sequenceLength,
+                         training.resolution, static_cast<int>(training.keptLogits), nameOf(training.weights),
+                         nameOrNone(training.autocast), nameOrNone(plan.strategy->forwardType()), p.tensor, p.context,
+                         p.expert, p.virtualStages, fmt::join(p.stageLayers, ","), p.splitsSequence, p.allToAll,
+                         p.vocabularyStep, megatron != nullptr ? megatron->layersPerCheckpoint : 0,
+                         megatron != nullptr ? megatron->recomputedLayers.value_or(0) : 0,
+                         typesFollowStrategy && plan.strategy->shardsWeights(),
+                         typesFollowStrategy && plan.strategy->unifiesTypes());
+    std::string_view last;
+    for (const Gpu& gpu : plan.cluster.gpus)
+        if (std::exchange(last, gpu.name) != gpu.name)
+            passes += fmt::format("{}.{} ", gpu.computeCapability.major, gpu.computeCapability.minor);
+}
+
+MemoryBounds::Passes MemoryBounds::passesOf(const Combination& combination, const Keys& keys) {
+    const std::string key = keys.passes + passChoicesOf(combination, microBatchesAtOnce(combination));
+    {
+        const std::lock_guard lock(mutex_);
+        if (const auto found = passes_.find(key); found != passes_.end())
+            return found->second;
+    }
+    Plan plan = combination.arrangement->plan;
+    plan.training = combination.training();
+    plan.training.gradientAccumulation = microBatchesAtOnce(combination);
+    Passes peaks;
+    try {
+        for (const ProcessTrace& run : simulateBarePasses(plan)) {
+            const Bytes peak = highestLevel(*run.ledger, isOnGpu, isAnyPhase);
+            const auto isPinned = [](const Allocation& each) { return each.place.memory == Memory::Pinned; };
+            if (combination.offloadsActivations && !run.stage)
+                peaks.pinned = peaks.onGpu.empty()
+                                   ? highestLevel(*run.ledger, isPinned, isAnyPhase)
+                                   : std::min(peaks.pinned, highestLevel(*run.ledger, isPinned, isAnyPhase));
+            Bytes& least = peaks.onGpu.try_emplace(run.stage.value_or(0), peak).first->second;
+            least = std::min(least, peak);
+        }
+    } catch (const InputError&) {
+        peaks = {}; // the full simulation will refuse it too
+    }
+    const std::lock_guard lock(mutex_);
+    return passes_.try_emplace(key, std::move(peaks)).first->second;
+}
+
+LeastNeed MemoryBounds::leastNeedOf(const Combination& combination, const Keys& keys, const LeastNeed& enough) {
+    const Plan& plan = combination.arrangement->plan;
+    if (plan.strategy->spansGpus())
+        return {};
+    const bool isPipeline = plan.strategy->parallelism.pipeline() > 1;
+    State state{.resident = {{0, isPipeline ? Bytes() : keys.countedState}}};
+    LeastNeed need{keys.countedState};
+    {
+        const std::lock_guard lock(mutex_);
+        if (const auto found = states_.find(stateKeyOf(combination, keys)); found != states_.end())
+            state = found->second;
+        if (const auto found = simulated_.find(wholeKeyOf(combination, keys)); found != simulated_.end())
+            need = found->second;
+    }
+    const Bytes overhead = leastOverhead(plan, state.communicatorSizes);
+    need = {std::max(need.gpu, state.outsidePasses) + overhead, std::max(need.host, state.host)};
+    if (need.gpu > enough.gpu || need.host > enough.host)
+        return need;
+    const Passes passes = passesOf(combination, keys);
+    need.host = std::max(
+        need.host, passes.pinned * std::min(plan.cluster.gpusPerNode(), combination.arrangement->sharing.replicas));
+    for (const auto& [stage, peak] : passes.onGpu)
+        need.gpu = std::max(need.gpu, state.resident[stage] + peak + overhead);
+    return need;
+}
+
+void MemoryBounds::learn(const Combination& combination, const Keys& keys, const Plan& plan,
+                         const Trace& trace) {
+    if (adaptsToRoom(plan))
+        return;
+    const std::vector<ProcessTrace>& runs = trace.processes;
+    const std::vector<HostPrediction> hosts = predictHosts(trace);
+    LeastNeed whole;
+    for (const HostPrediction& host : hosts)
+        whole.host = std::max(whole.host, host.peak);
+    for (const ProcessTrace& run : runs)
+        whole.gpu = std::max(whole.gpu, highestLevel(*run.ledger, isOnGpu, isAnyPhase));
+    const std::string key = stateKeyOf(combination, keys);
+    {
+        const std::lock_guard lock(mutex_);
+        simulated_[wholeKeyOf(combination, keys)] = whole;
+        if (states_.contains(key))
+            return;
+    }
+    State state{.communicatorSizes = runs.front().communicatorSizes};
+    const auto isState = [](const Allocation& each) {
+        return isGpuTensor(each) && each.category != Category::Activations && each.category != Category::Logits;
+    };
+    for (const ProcessTrace& run : runs) {
+        Bytes& resident = state.resident[run.stage.value_or(0)];
+        resident = std::max(resident, residentIn(*run.ledger, run.stage.has_value()));
+        state.outsidePasses = std::max(state.outsidePasses, highestLevel(*run.ledger, isState, isOutsidePasses));
+    }
+    // Pinned copies of activations stay in the host's cache once the passes have run.
+    for (const HostPrediction& host : hosts)
+        for (const HostPhaseFigures& figures : host.phases)
+            if (combination.offloadsActivations ? figures.phase <= Phase::Setup : isOutsidePasses(figures.phase))
+                state.host = std::max(state.host, figures.peak);
+    const std::lock_guard lock(mutex_);
+    states_.try_emplace(key, std::move(state));
+}
+
+} // namespace headroom

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/whatif/explore/combinations.h"
+#include "core/prediction/prediction.h"
+#include "core/simulation/simulate.h"
+
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+namespace headroom {
+
+/// The least that a combination can need. A full simulation never gives less.
+struct LeastNeed {
+    Bytes gpu;  ///< on the fullest GPU: tensors, workspaces, context and NCCL
+    Bytes host; ///< on the fullest host
+};
+
+/// Rules out combinations without simulating them. Safe to use from several threads.
+///
+/// The state that a strategy keeps does not depend on how the passes are run, and what the passes hold does not depend
+/// on the strategy. So one simulation of each gives a bound for every pairing of the two.
+class MemoryBounds {
+public:
+    /// What the bounds of one arrangement are filed under. Cards that allocate alike share their entries.
+    struct Keys {
+        explicit Keys(const Arrangement& arrangement);
+
+        std::string state;
+        std::string passes;
+        Bytes countedState;
+    };
+
+    /// Tries the cheap bounds first, and stops at one that is over `enough`.
+    LeastNeed leastNeedOf(const Combination& combination, const Keys& keys, const LeastNeed& enough);
+
+    /// From a simulation of the combination's plan, or of some of its ranks.
+    void learn(const Combination& combination, const Keys& keys, const Plan& plan, const Trace& trace);
+
+private:
+    using ByStage = std::map<int, Bytes>;
+
+    struct State {
+        ByStage resident;    ///< throughout the passes
+        Bytes outsidePasses; ///< the peak of loading, set-up, the optimizer's step and saving
+        Bytes host;
+        std::vector<int> communicatorSizes;
+    };
+
+    struct Passes {
+        ByStage onGpu;
+        Bytes pinned; ///< by one process, for offloaded activations
+    };
+
+    Passes passesOf(const Combination& combination, const Keys& keys);
+
+    mutable std::mutex mutex_;
+    std::unordered_map<std::string, State> states_;
+    std::unordered_map<std::string, Passes> passes_;
+    std::unordered_map<std::string, LeastNeed> simulated_; ///< bytes requested, which no allocator option changes
+};
+
+/// What AdamW's state and the weights of the blocks take on an average GPU, by counting alone.
+Bytes countedStateOf(const Plan& plan, const Sharing& sharing);
+
+} // namespace headroom

@@ -1,0 +1,229 @@
+#include "core/whatif/explore/step_time.h"
+
+#include "core/plan/strategy/megatron_options.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headroom {
+namespace {
+
+/// Round figures for what is not published for each card; none is fitted. docs/what-if.md lists them.
+namespace assumed {
+
+constexpr double efficiency = 0.8;   // of a peak rate: what good matrix products and all-reduces are measured to reach
+constexpr double hiddenShare = 0.5;  // of traffic that could overlap with compute
+constexpr double hopSeconds = 10e-6; // for each doubling of a collective's ranks
+constexpr double launchSecondsOfModule = 40e-6; // about four kernels, which Python issues one by one
+constexpr double pageableSlowdown = 2;
+constexpr double hostMemory = 100e9; // bytes a second, for a node
+constexpr double nvme = 3e9;
+constexpr double networkBesideGpuLinks = 100e9; // four 200 Gb/s adapters
+constexpr double plainNetwork = 12.5e9;         // one of 100 Gb/s
+
+// Bytes of memory traffic.
+constexpr double bytesOfScore = 20; // eager attention masks, widens, normalises and narrows each one
+constexpr double bytesOfLogit = 28;
+constexpr double bytesOfFusedLogit = 8;
+constexpr double adamTensors = 7; // it reads four and writes three
+
+} // namespace assumed
+
+double bytesPerElement(DType type) {
+    return static_cast<double>(sizeOf(type).count());
+}
+
+/// Every step waits for its slowest card.
+GpuRates slowestRates(const Cluster& cluster) {
+    GpuRates slowest = ratesOf(cluster.gpus.front());
+    for (const Gpu& gpu : cluster.gpus) {
+        const GpuRates rates = ratesOf(gpu);
+        slowest.halfProducts = std::min(slowest.halfProducts, rates.halfProducts);
+        slowest.fp32Products = std::min(slowest.fp32Products, rates.fp32Products);
+        slowest.memory = std::min(slowest.memory, rates.memory);
+        slowest.hostLink = std::min(slowest.hostLink, rates.hostLink);
+        slowest.gpuLink = std::min(slowest.gpuLink, rates.gpuLink);
+    }
+    return slowest;
+}
+
+double unhidden(double traffic, double compute) {
+    return traffic - assumed::hiddenShare * std::min(traffic, compute);
+}
+
+} // namespace
+
+Links linksOf(const Cluster& cluster, const Links& stated) {
+    const GpuRates rates = slowestRates(cluster);
+    const double toHost = stated.toHost.value_or(rates.hostLink);
+    return {stated.betweenGpus.value_or(rates.gpuLink.value_or(toHost)),
+            stated.network.value_or(rates.gpuLink ? assumed::networkBesideGpuLinks : assumed::plainNetwork), toHost};
+}
+
+StepTimer::StepTimer(const Plan& plan, const Links& stated)
+    : plan_(plan), sharing_(sharingOf(plan)), work_(workloadOf(plan)), rates_(slowestRates(plan.cluster)),
+      elementBytes_(bytesPerElement(sharing_.computeType)) {
+    const Links links = linksOf(plan.cluster, stated);
+    betweenGpus_ = links.betweenGpus.value_or(0) * assumed::efficiency;
+    network_ = links.network.value_or(0) * assumed::efficiency;
+    toHost_ = links.toHost.value_or(0) * assumed::efficiency;
+    const Parallelism& parallelism = plan.strategy->parallelism;
+    if (parallelism.pipeline() > 1)
+        stageShare_ = *std::max_element(parallelism.stageLayers.begin(), parallelism.stageLayers.end()) /
+                      static_cast<double>(plan.model->blocks.size());
+    const double slice = stageShare_ / parallelism.tensor / parallelism.expert;
+    const bool isInt8 = plan.training.quantization && plan.training.quantization->type == QuantizedType::Int8;
+    const DType held = plan.strategy->forwardType().value_or(plan.training.weights);
+    weightBytes_ = slice * ((work_.parameters - work_.quantizedParameters) * bytesPerElement(held) +
+                            work_.quantizedParameters * (isInt8 ? 1 : 0.5));
+    trained_ = slice * work_.trainedParameters;
+}
+
+StepTimer::Pass StepTimer::passOf(const Training& training) const {
+    const Parallelism& parallelism = plan_.strategy->parallelism;
+    const double examples = static_cast<double>(training.microBatch) * (training.preference ? 2 : 1) /
+                            parallelism.tensor / parallelism.context;
+    Pass pass{.examples = examples * stageShare_};
+    const double rate =
+        assumed::efficiency * (isHalf(sharing_.computeType) ? rates_.halfProducts : rates_.fp32Products);
+    const double memory = assumed::efficiency * rates_.memory;
+
+    const bool isEager = training.attention == AttentionKind::Eager;
+    const double attention =
+        pass.examples * (isEager ? work_.attentionProducts / rate + work_.scores * assumed::bytesOfScore / memory
+                                 : work_.fusedAttentionProducts / rate);
+    const double products = pass.examples * work_.products / rate;
+    const double unpacked = work_.quantizedParameters * stageShare_ * 2 * elementBytes_;
+    const double streaming = (pass.examples * work_.layerElements * elementBytes_ * (parallelism.usesMegatron ? 1 : 2) +
+                              weightBytes_ + unpacked) /
+                             memory;
+    const double launches = plan_.model->modules.size() * stageShare_ * assumed::launchSecondsOfModule;
+    const double forward = std::max(products + attention + streaming, launches);
+    const double backward =
+        std::max(products + pass.examples * work_.trainedProducts / rate + 2 * (attention + streaming), 2 * launches);
+    const double perLogit = training.loss == LossKind::Fused ? assumed::bytesOfFusedLogit : assumed::bytesOfLogit;
+    const double head = pass.examples * ((2 * work_.headProducts + work_.trainedHeadProducts) / rate +
+                                         work_.logits * perLogit / memory);
+    const bool runsReference = training.preference.value_or(Reference::Precomputed) != Reference::Precomputed;
+    pass.compute = forward * (runsReference ? 2 : 1) + backward + head;
+
+    const double layers = training.checkpointing == Checkpointing::None ? 0 : 1.0 / training.checkpointEvery;
+    if (training.checkpointing == Checkpointing::Full) {
+        const auto* megatron = plan_.strategy->as<MegatronOptions>();
+        const double inChunk = plan_.model->blocks.size() * stageShare_ / parallelism.virtualStages;
+        pass.recomputedLayers = megatron != nullptr && megatron->recomputedLayers
+                                    ? std::min(*megatron->recomputedLayers / inChunk, 1.0)
+                                    : layers;
+        pass.recomputation = pass.recomputedLayers * forward;
+    } else {
+        pass.recomputation =
+            layers * (parallelism.usesMegatron ? attention : std::max(products / 2 + streaming, launches));
+    }
+    return pass;
+}
+
+/// One all-gather or reduce-scatter among ranks that lie `stride` apart. As many rings share a node's network.
+double StepTimer::ring(double bytes, int ranks, int stride, double messages) const {
+    if (ranks <= 1)
+        return 0;
+    const int perNode = plan_.cluster.gpusPerNode();
+    const bool leavesNode = std::int64_t{ranks} * stride > perNode;
+    const double link = leavesNode ? std::min(betweenGpus_, network_ / std::min(stride, perNode)) : betweenGpus_;
+    return bytes * (ranks - 1) / ranks / link + messages * std::log2(ranks) * assumed::hopSeconds;
+}
+
+/// The activations that tensor, context, expert and pipeline parallelism move for one micro-batch.
+double StepTimer::modelTraffic(const Pass& pass) const {
+    const Parallelism& p = plan_.strategy->parallelism;
+    const double layers = plan_.model->blocks.size() * stageShare_;
+    const double passes = 2 + pass.recomputedLayers;
+    const double inputs = pass.examples * work_.blockInputs * elementBytes_;
+    // Each pass of a block has two all-reduces, each a reduce-scatter and an all-gather.
+    const double tensor = 4 * passes * ring(inputs * p.tensor, p.tensor, 1, layers);
+    const double context = (passes + 1) * ring(pass.examples * p.context * work_.keysAndValues * elementBytes_,
+                                               p.context, p.tensor, layers);
+    const double experts =
+        2 * passes * ring(pass.examples * work_.routedElements * elementBytes_, p.expert, p.tensor, layers);
+    const double stages =
+        p.pipeline() == 1
+            ? 0
+            : 2 * p.virtualStages * ring(2 * inputs / layers, 2, plan_.cluster.worldSize() / p.pipeline(), 1);
+    return tensor + unhidden(context, pass.compute) + experts + stages;
+}
+
+/// The weights and gradients that data parallelism moves in one step.
+double StepTimer::dataTraffic(double microBatches) const {
+    const int stride = plan_.strategy->parallelism.tensor;
+    const int shards = sharing_.optimizerShards;
+    const double blocks = plan_.model->blocks.size() * stageShare_;
+    const double messages = sharing_.bucket ? std::min(trained_ / std::max<double>(sharing_.bucket->count(), 1) + 1,
+                                                       static_cast<double>(plan_.model->parameters.size()))
+                                            : blocks;
+    const double gradients = trained_ * bytesPerElement(sharing_.reduceType);
+    const double reduction = ring(gradients, shards, stride, messages) +
+                             2 * ring(gradients / shards, sharing_.replicas / shards, stride * shards, messages);
+    const double gathering = sharing_.weightShards > 1
+                                 ? ring(weightBytes_, sharing_.weightShards, stride, blocks) *
+                                       (1 + sharing_.regathered) * (sharing_.gathersEveryMicroBatch ? microBatches : 1)
+                                 : ring(trained_ * bytesPerElement(plan_.training.weights), shards, stride, messages);
+    return reduction * (sharing_.reducesEveryMicroBatch ? microBatches : 1) + gathering;
+}
+
+/// Gradients down to the host, and weights up from it.
+double StepTimer::offloadTraffic(double microBatches) const {
+    const double shard = trained_ / sharing_.optimizerShards * sharing_.offloadedOptimizer;
+    const double gradients = shard * 4 * (sharing_.reducesEveryMicroBatch ? microBatches : 1);
+    const double updated = shard * elementBytes_ * (1 - sharing_.offloadedWeights);
+    const double fetched =
+        weightBytes_ / sharing_.weightShards * sharing_.offloadedWeights * (1 + sharing_.regathered) * microBatches;
+    const double fromDisk = sharing_.weightsOnNvme ? fetched * plan_.cluster.gpusPerNode() / assumed::nvme : 0;
+    return (gradients + updated + fetched) / toHost_ * (sharing_.pinsMemory ? 1 : assumed::pageableSlowdown) + fromDisk;
+}
+
+double StepTimer::activationTraffic(const Training& training, const Pass& pass) const {
+    if (!training.offloadsActivations)
+        return 0;
+    const double scores = training.attention == AttentionKind::Eager ? 3 * work_.scores : 0;
+    const double kept =
+        pass.recomputedLayers * work_.blockInputs + (1 - pass.recomputedLayers) * (work_.layerElements + scores);
+    return 2 * pass.examples * kept * elementBytes_ / toHost_;
+}
+
+double StepTimer::optimizerTime(const Training& training) const {
+    const double shard = trained_ / sharing_.optimizerShards;
+    const double state = sharing_.updatesInFp32 ? 4 : bytesPerElement(training.weights);
+    const double bytes = shard * (assumed::adamTensors * state + 2 * elementBytes_);
+    const double onGpu =
+        bytes * (training.optimizerImpl == OptimizerImpl::Fused ? 1 : 2) / assumed::efficiency / rates_.memory;
+    // A node's processes share its memory and its drive.
+    const int processes = std::min(plan_.cluster.gpusPerNode(), sharing_.replicas * plan_.strategy->parallelism.tensor);
+    const double onHost = processes * bytes / (sharing_.optimizerOnNvme ? assumed::nvme : assumed::hostMemory);
+    const bool isPaged =
+        training.optimizer == OptimizerKind::PagedAdamW8Bit || training.optimizer == OptimizerKind::PagedAdamW32Bit;
+    return std::lerp(onGpu, onHost, sharing_.offloadedOptimizer) + (isPaged ? shard * 4 / toHost_ : 0);
+}
+
+StepTime StepTimer::timeOf(const Training& training) const {
+    const Parallelism& parallelism = plan_.strategy->parallelism;
+    const auto microBatches = static_cast<double>(training.gradientAccumulation);
+    const Pass pass = passOf(training);
+    const double busy = pass.compute + pass.recomputation;
+    const double exchanges = modelTraffic(pass);
+    const double data = dataTraffic(microBatches);
+    const double overlappable = busy * (sharing_.reducesEveryMicroBatch ? microBatches : 1);
+    StepTime time{.compute = pass.compute * microBatches, .recomputation = pass.recomputation * microBatches};
+    time.collectives = exchanges * microBatches + unhidden(data, sharing_.overlapsTraffic ? overlappable : 0);
+    time.offload = unhidden(offloadTraffic(microBatches), sharing_.pinsMemory ? overlappable : 0) +
+                   unhidden(activationTraffic(training, pass), busy) * microBatches;
+    time.optimizer = optimizerTime(training);
+    time.bubble = (busy + exchanges) * (parallelism.pipeline() - 1) / parallelism.virtualStages;
+    time.examples = microBatches * training.microBatch * sharing_.dataRanks;
+    time.tokens = time.examples * work_.tokens;
+    return time;
+}
+
+StepTime stepTimeOf(const Plan& plan, const Links& stated) {
+    return StepTimer(plan, stated).timeOf(plan.training);
+}
+
+} // namespace headroom

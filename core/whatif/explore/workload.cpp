@@ -1,0 +1,125 @@
+#include "core/whatif/explore/workload.h"
+
+#include "core/plan/model/decoder.h"
+#include "core/plan/model/encoder.h"
+#include "core/plan/model/unet.h"
+
+#include <algorithm>
+
+namespace headroom {
+namespace {
+
+double sizeAsReal(const Shape& shape) {
+    return static_cast<double>(shape.elements().count());
+}
+
+/// How many times each module applies its weights to one example: once a token, or once a pixel of its level.
+std::vector<double> usesOfModules(const Plan& plan, Workload& work) {
+    const Architecture& model = *plan.model;
+    const auto* unet = dynamic_cast<const Unet*>(model.topology.get());
+    if (unet == nullptr)
+        return std::vector<double>(model.modules.size(), work.tokens);
+    std::vector<double> uses(model.modules.size());
+    const double side = static_cast<double>(plan.training.resolution) / Unet::pixelsPerLatent;
+    double pixels = side * side;
+    const auto enter = [&](const Unet::Level& level) {
+        uses[indexOf(level.module)] = pixels;
+        for (const Unet::Transformer& transformer : level.transformers) {
+            for (const Unet::TransformerBlock& block : transformer.blocks) {
+                const double pairs = pixels * (pixels + Unet::textTokens);
+                work.scores += pairs * transformer.heads;
+                work.attentionProducts += 4 * pairs * model[model[block.own.query].parameters.front()].shape[0];
+            }
+        }
+    };
+    for (const Unet::Level& level : unet->down) {
+        enter(level);
+        pixels /= level.resampler != ModuleId::None ? 4 : 1;
+    }
+    if (unet->middle.module != ModuleId::None)
+        enter(unet->middle);
+    for (const Unet::Level& level : unet->up) {
+        enter(level);
+        pixels *= level.resampler != ModuleId::None ? 4 : 1;
+    }
+    for (std::size_t index = 1; index < uses.size(); ++index)
+        if (uses[index] == 0)
+            uses[index] = uses[indexOf(model.modules[index].parent)];
+    work.fusedAttentionProducts = work.attentionProducts;
+    return uses;
+}
+
+void countDecoderAttention(const DecoderSpec& spec, Workload& work) {
+    const double length = work.tokens;
+    for (std::int64_t layer = 0; layer < spec.layers; ++layer) {
+        const bool slides = spec.slidingWindow > 0 && layer < std::ssize(spec.layerSlides) && spec.layerSlides[layer];
+        const double window = slides ? std::min<double>(spec.slidingWindow, length) : length;
+        const double perPair = 4.0 * spec.heads * spec.headWidth;
+        work.attentionProducts += perPair * length * length;
+        work.fusedAttentionProducts += perPair * window * (length - window / 2);
+        work.scores += length * length * spec.heads;
+        work.keysAndValues += 2 * length * spec.keyValueHeads * spec.headWidth;
+        if (layer < std::ssize(spec.experts.inLayer) && spec.experts.inLayer[layer])
+            work.routedElements += length * spec.experts.perToken * spec.width;
+    }
+}
+
+void countEncoderAttention(const Encoder& encoder, const Architecture& model, Workload& work) {
+    for (std::size_t stack = 0; stack < encoder.stacks.size(); ++stack) {
+        const double pairs = work.tokens * work.tokens * encoder.stacks[stack].layers.size() * (stack == 0 ? 1 : 2);
+        work.scores += pairs * encoder.heads;
+        work.attentionProducts += 4 * pairs * model.width;
+    }
+    work.fusedAttentionProducts = work.attentionProducts;
+}
+
+void countProducts(const Architecture& model, const std::vector<double>& uses, Workload& work) {
+    const Decoder* decoder = decoderOf(model);
+    for (std::size_t index = 0; index < model.modules.size(); ++index) {
+        const Module& module = model.modules[index];
+        const bool isExperts = module.kind == ModuleKind::Experts && decoder != nullptr;
+        if (module.kind != ModuleKind::Linear && module.kind != ModuleKind::TransposedLinear &&
+            module.kind != ModuleKind::Convolution && !isExperts)
+            continue;
+        for (const ParameterId id : module.parameters) {
+            const Parameter& weight = model[id];
+            const Shape shape = weight.unpacked.value_or(weight.shape);
+            if (weight.isIdle || shape.axes() < (isExperts ? 3 : 2))
+                continue;
+            const double times = uses[index] * (isExperts ? decoder->spec.experts.perToken : 1);
+            const double operations = 2 * times * sizeAsReal(shape) / (isExperts ? shape[0] : 1);
+            const bool isHead = static_cast<ModuleId>(index) == model.head;
+            (isHead ? work.headProducts : work.products) += operations;
+            (isHead ? work.trainedHeadProducts : work.trainedProducts) += weight.trainable ? operations : 0;
+            if (isHead)
+                work.logits = times * shape[0];
+            else
+                work.layerElements += times * (shape[isExperts ? 2 : 0] + shape[1]);
+        }
+    }
+}
+
+} // namespace
+
+Workload workloadOf(const Plan& plan) {
+    const Architecture& model = *plan.model;
+    Workload work;
+    work.tokens = model.examples == ExampleKind::Images ? 0 : static_cast<double>(plan.training.sequenceLength);
+    const std::vector<double> uses = usesOfModules(plan, work);
+    countProducts(model, uses, work);
+    if (const Decoder* decoder = decoderOf(model))
+        countDecoderAttention(decoder->spec, work);
+    else if (const auto* encoder = dynamic_cast<const Encoder*>(model.topology.get()))
+        countEncoderAttention(*encoder, model, work);
+    for (const ModuleId block : model.blocks)
+        work.blockInputs += uses[indexOf(block)] * model.width;
+    for (const Parameter& parameter : model.parameters) {
+        const double elements = sizeAsReal(parameter.unpacked.value_or(parameter.shape));
+        work.parameters += elements;
+        work.quantizedParameters += parameter.unpacked ? elements : 0;
+        work.trainedParameters += parameter.trainable && !parameter.isIdle ? elements : 0;
+    }
+    return work;
+}
+
+} // namespace headroom
