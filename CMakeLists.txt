@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Headroom VERSION 0.1.0 LANGUAGES CXX
+project(Headroom VERSION 0.2.0 LANGUAGES CXX
     DESCRIPTION "Tells whether a training run will fit in GPU and host memory")
 
 option(HEADROOM_BUILD_APP "Build the headroom application, which needs Qt" ON)

@@ -41,7 +41,7 @@ if(HEADROOM_BUILD_APP)
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions" COMPONENT app)
     install(FILES resources/icons/headroom.svg
         DESTINATION "${CMAKE_INSTALL_DATADIR}/icons/hicolor/scalable/apps" COMPONENT app)
-    install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/headroom" COMPONENT app)
+    install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/headroom" COMPONENT app)
     install(DIRECTORY docs resources/examples DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/headroom" COMPONENT app)
 endif()
 
@@ -56,7 +56,7 @@ install(TARGETS ${libraries} EXPORT HeadroomLibraries COMPONENT dev
     INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/headroom")
 install(DIRECTORY core DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/headroom" COMPONENT dev FILES_MATCHING PATTERN "*.h")
 install(EXPORT HeadroomLibraries NAMESPACE Headroom:: DESTINATION "${config_folder}" COMPONENT dev)
-write_basic_package_version_file(HeadroomConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(HeadroomConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES packaging/cmake/HeadroomConfig.cmake "${PROJECT_BINARY_DIR}/HeadroomConfigVersion.cmake"
     DESTINATION "${config_folder}" COMPONENT dev)
 install_notices(dev headroom-dev)
