@@ -22,6 +22,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/packaging/cmake")
 include(HeadroomTargets)
 include(EmbedResources)
+include(StrategyDescriptors)
 
 add_subdirectory(core)
 add_subdirectory(runtime)

@@ -33,6 +33,12 @@ headroom_room(configs USES engine)
 headroom_room(evidence USES engine recording probe)
 headroom_room(reports USES whatif configs evidence)
 
+headroom_strategy_descriptors(plan plan/strategy headroom)
+headroom_strategy_descriptors(probe probe/strategies headroom)
+headroom_strategy_descriptors(simulation simulation/strategies headroom::sim)
+headroom_strategy_descriptors(whatif whatif/strategies headroom)
+headroom_strategy_descriptors(configs configs/strategies headroom)
+
 headroom_embed_resources(headroom_base)
 target_link_libraries(headroom_base PUBLIC nlohmann_json::nlohmann_json fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
     PRIVATE ICU::uc)

@@ -5,6 +5,7 @@ find_package(Gloo CONFIG REQUIRED)
 headroom_library(headroom_trainer device kernels cpu twins train process)
 target_include_directories(headroom_trainer SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 headroom_include_root(headroom_trainer runtime)
+headroom_strategy_descriptors(trainer train/strategies headroom::runtime)
 target_link_libraries(headroom_trainer PUBLIC headroom_probe PRIVATE gloo)
 # Optimised in every build. Its vectors never cross a call, so their calling convention does not matter.
 set_source_files_properties(cpu/cpu_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

@@ -49,6 +49,35 @@ foreach(trespass IN ITEMS trace:core/plan/plan.h prediction:core/simulation/simu
     set_tests_properties(rooms/${room} PROPERTIES PASS_REGULAR_EXPRESSION "${header}(: No such file|' file not found)")
 endforeach()
 
+# Each compiles one room's table against a list with one more strategy, which has no descriptors, and passes only if
+# the compiler misses that room's. The list is the real one with a row added.
+set(list_header core/plan/strategy/strategy_list.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${list_header}")
+file(READ "${PROJECT_SOURCE_DIR}/${list_header}" longer_list)
+string(REGEX REPLACE "using Strategies =[ \n]+StrategyList<" [[
+struct Undescribed : StrategyOptions {
+    static constexpr std::string_view name = "undescribed";
+    static constexpr bool isProbed = true;
+};
+using Strategies = StrategyList<Undescribed, ]] longer_list "${longer_list}")
+file(CONFIGURE OUTPUT "longer_list/${list_header}" CONTENT "${longer_list}" @ONLY)
+foreach(table IN ITEMS
+        plan:kindOf:core/plan/strategy/strategy_kinds.cpp
+        simulation:simulationOf:core/simulation/strategies/drivers.cpp
+        whatif:whatIfOf:core/whatif/strategies/strategy_whatif.cpp
+        configs:configOf:core/configs/strategies/strategy_config.cpp
+        probe:probeOf:core/probe/strategies/strategy_probe.cpp
+        trainer:makerOf:runtime/train/strategies/strategy.cpp)
+    string(REPLACE ":" ";" table "${table}")
+    list(POP_FRONT table room descriptor source)
+    add_test(NAME descriptors/${room} COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only
+        "${PROJECT_SOURCE_DIR}/${source}" "-I${CMAKE_CURRENT_BINARY_DIR}/longer_list"
+        "-I$<JOIN:$<TARGET_PROPERTY:headroom_${room},INCLUDE_DIRECTORIES>,;-I>" COMMAND_EXPAND_LISTS)
+    set_tests_properties(descriptors/${room} PROPERTIES ENVIRONMENT LC_ALL=C
+        PASS_REGULAR_EXPRESSION "Undescribed.*no matching function for call to '${descriptor}"
+        FAIL_REGULAR_EXPRESSION "fatal error")
+endforeach()
+
 foreach(benchmark predict_benchmark what_if_benchmark)
     add_executable(${benchmark} benchmarks/${benchmark}.cpp)
     target_link_libraries(${benchmark} PRIVATE headroom_core)

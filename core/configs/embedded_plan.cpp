@@ -73,8 +73,8 @@ PlanDocument portablePlan(const PlanDocument& document) {
                                   .without("imported.baseline")
                                   .without("imported.batch_keys")
                                   .without("imported.follows_deepspeed");
-    const bool namesFile = bare.find("model.config_file") != nullptr;
-    return shareablePlan(namesFile ? bare.with("model", {{"config", bare.modelConfig()}}) : bare);
+    const bool namesFile = bare.find(keys::modelFile) != nullptr;
+    return shareablePlan(namesFile ? bare.with(keys::model, {{"config", bare.modelConfig()}}) : bare);
 }
 
 std::string markedPlan(const PlanDocument& document) {

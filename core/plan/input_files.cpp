@@ -28,7 +28,7 @@ std::vector<ImportedFile> importedFilesOf(const PlanDocument& document) {
 void checkSparesSourcesOf(const PlanDocument& document, const std::filesystem::path& output) {
     for (const ImportedFile& file : importedFilesOf(document))
         checkSparesInput(file.path, output, "a file that the plan is imported from");
-    if (const Json* config = document.find("model.config_file"); config != nullptr && config->is_string())
+    if (const Json* config = document.find(keys::modelFile); config != nullptr && config->is_string())
         checkSparesInput(document.file().parent_path() / config->get<std::string>(), output,
                          "the config of the plan's model");
 }

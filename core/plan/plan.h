@@ -1,9 +1,10 @@
 #pragma once
 
-#include "core/base/finding.h"
-#include "core/plan/model/architecture.h"
 #include "core/base/allocator_options.h"
 #include "core/base/cluster.h"
+#include "core/base/finding.h"
+#include "core/plan/keys/section_keys.h"
+#include "core/plan/model/architecture.h"
 #include "core/plan/strategy/strategy_options.h"
 #include "core/plan/training.h"
 #include "core/plan/versions.h"

@@ -2,11 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/base/json_text.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/unicode.h"
 #include "core/plan/input_files.h"
 #include "core/plan/keys/plan_keys.h"
 #include "core/plan/sharing.h"
-#include "core/base/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 
@@ -47,7 +47,7 @@ Node* findNode(Node* node, std::string_view key) {
 Json& makeNode(Json& root, std::string_view wholeKey) {
     Json* node = &root;
     for (std::string_view key = wholeKey; !key.empty();) {
-        const bool isCardList = wholeKey.substr(0, wholeKey.size() - key.size()) == "cluster.gpus.";
+        const bool isCardList = wholeKey.substr(0, wholeKey.size() - key.size()) == keys::gpus / "";
         const std::string_view part = takeKeyPart(key);
         if (isCardList && !node->is_array())
             *node = Json::array();
@@ -100,7 +100,7 @@ PlanDocument PlanDocument::parse(std::string_view text, std::filesystem::path fi
 PlanDocument PlanDocument::saveAs(const std::filesystem::path& file) const {
     checkSparesSourcesOf(*this, file);
     Json json = isSameFile(file_, file) ? *json_ : withoutCredentials(*this).json();
-    if (Json* written = findNode(&json, "model.config_file"); written != nullptr && written->is_string()) {
+    if (Json* written = findNode(&json, keys::modelFile); written != nullptr && written->is_string()) {
         const std::filesystem::path config = written->get<std::string>();
         const std::filesystem::path from = realFolderOf(file_);
         const std::filesystem::path to = realFolderOf(file);

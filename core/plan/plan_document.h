@@ -28,7 +28,17 @@ public:
 
     /// Null if the key is not written.
     [[nodiscard]] const Json* find(std::string_view key) const;
+    /// For a key that is data, such as one that the user typed.
     [[nodiscard]] PlanDocument with(std::string_view key, const Json& value) const;
+    template <class Value, class Given = Value>
+    requires ValueFor<std::decay_t<const Given>, Value>
+    [[nodiscard]] PlanDocument with(const PlanKey<Value>& key, const Given& value) const {
+        return with(key.path, jsonOf<Value, std::decay_t<const Given>>(key, value));
+    }
+    /// Refuses a value of another type, which would otherwise pass as JSON.
+    template <class Value, class Given>
+    requires(!ValueFor<std::decay_t<const Given>, Value>) void with(const PlanKey<Value>& key,
+                                                                    const Given& value) const = delete;
     [[nodiscard]] PlanDocument without(std::string_view key) const;
 
     /// Throws InputError naming the file, the key and the cause.

@@ -3,6 +3,7 @@
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
 #include "core/plan/keys/plan_keys.h"
+#include "core/plan/strategy/pytorch_options.h"
 #include "core/plan/strategy/strategy_kinds.h"
 
 #include <nlohmann/json.hpp>
@@ -139,7 +140,7 @@ Json strategySchema(const Json& common) {
         Json properties = schemaWithStrategy(kind.name)["properties"]["strategy"]["properties"];
         properties["kind"] = true;
         Json condition{{"properties", {{"kind", {{"pattern", anyCasePattern({std::string(kind.name)})}}}}}};
-        if (kind.name != "ddp")
+        if (kind.name != DdpOptions::name)
             condition["required"] = Json::array({"kind"});
         schema["allOf"].push_back({{"if", condition}, {"then", closedObject({{"properties", properties}})}});
     }
@@ -150,7 +151,7 @@ Json strategySchema(const Json& common) {
 
 Json planSchema() {
     Json schema{{"$schema", "https://json-schema.org/draft/2020-12/schema"}, {"title", "Headroom plan"}};
-    schema.update(schemaWithStrategy("single"));
+    schema.update(schemaWithStrategy(SingleOptions::name));
     Json& keys = schema["properties"];
     keys["model"]["type"] = keys["cluster"]["type"] = "object";
     keys["model"]["oneOf"] = eachRequired({"preset", "config", "config_file"});

@@ -63,7 +63,7 @@ PlanDocument withSetting(const PlanDocument& document, std::string_view key, con
 }
 
 PlanDocument withCurrentKeys(const PlanDocument& document, std::string_view key) {
-    const Json* name = document.find("strategy.kind");
+    const Json* name = document.find(keys::strategyKind);
     for (const StrategyKind& kind : strategyKinds())
         if (kind.modernize != nullptr && name != nullptr && name->is_string() &&
             lowerCase(name->get<std::string>()) == kind.name)

@@ -5,14 +5,13 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
+#include "core/plan/strategy/deepspeed_options.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace headroom {
 namespace {
-
-constexpr std::string_view deepSpeedConfigKey = "strategy.config.";
 
 struct PlanCleaner {
     std::span<const std::string> known;
@@ -21,7 +20,7 @@ struct PlanCleaner {
     std::vector<std::string> credentials;
 
     Json cleaned(const Json& value, const std::string& key) {
-        if (isAmong(key, "imported.files model.config_file")) // these must go on naming the files
+        if (key == "imported.files" || key == keys::modelFile) // these must go on naming the files
             return value;
         if (!value.is_object() || key.starts_with("imported.")) {
             Json shown = jsonWithSecretsHidden(value, known);
@@ -33,8 +32,8 @@ struct PlanCleaner {
         for (const auto& member : value.items()) {
             const std::string name = withSecretsHidden(member.key(), known);
             const std::string path = key.empty() ? name : fmt::format("{}.{}", key, name);
-            if (dropsLogging && path.starts_with(deepSpeedConfigKey) && isLoggingOrComment(member.key()))
-                logging.push_back(shortened(path.substr(deepSpeedConfigKey.size()), 60));
+            if (dropsLogging && keys::deepspeed::config.encloses(path) && isLoggingOrComment(member.key()))
+                logging.push_back(shortened(path.substr(keys::deepspeed::config.path.size() + 1), 60));
             else if (name != member.key() || isSecretMember(name, member.value()))
                 credentials.push_back(shortened(path, 60));
             else
@@ -47,9 +46,9 @@ struct PlanCleaner {
         PlanDocument clean(cleaned(document.json(), {}), document.file());
         // It is still the model that was imported.
         const Json* checksum = document.find("imported.model_checksum");
-        if (const Json* model = document.find("model");
+        if (const Json* model = document.find(keys::model);
             model != nullptr && checksum != nullptr && *checksum == checksumOf(*model))
-            clean = clean.with("imported.model_checksum", checksumOf(*clean.find("model")));
+            clean = clean.with("imported.model_checksum", checksumOf(*clean.find(keys::model)));
         const Json* earlier = clean.find("imported.omitted");
         Json omitted = earlier != nullptr && earlier->is_array() ? *earlier : Json::array();
         const auto say = [&](std::string_view what, const std::vector<std::string>& keys) {

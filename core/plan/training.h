@@ -1,7 +1,9 @@
 #pragma once
 
 #include "core/base/dtype.h"
+#include "core/plan/keys/plan_key.h"
 
+#include <compare>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +33,8 @@ struct Evaluation {
     std::int64_t sequenceLength = 2048;
     /// How many batches' logits stay on the GPU, as Trainer keeps them for compute_metrics. Zero keeps only the loss.
     std::int64_t keptLogitBatches = 0;
+
+    friend auto operator<=>(const Evaluation&, const Evaluation&) = default;
 };
 
 enum class SaveKind : std::uint8_t {
@@ -45,6 +49,8 @@ struct Lora {
     double dropout = 0;
     bool inFp32 = true;
     std::vector<std::string> alsoTrained;
+
+    friend auto operator<=>(const Lora&, const Lora&) = default;
 };
 
 enum class QuantizedType : std::uint8_t { Nf4, Fp4, Int8 };
@@ -53,6 +59,8 @@ struct Quantization {
     QuantizedType type = QuantizedType::Nf4;
     bool nestsScales = false;
     std::optional<bool> upcasts; ///< unset: unless the strategy shards the weights
+
+    friend auto operator<=>(const Quantization&, const Quantization&) = default;
 };
 
 /// What gives DPO its reference log-probabilities.
@@ -89,6 +97,101 @@ struct Training {
 
     /// DPO runs each example's chosen and rejected answers in one batch.
     [[nodiscard]] std::int64_t sequencesPerExample() const { return preference ? 2 : 1; }
+
+    /// A search files its memory bounds under a whole Training, so a new field counts there without further work.
+    friend auto operator<=>(const Training&, const Training&) = default;
 };
+
+/// The keys of `training`. keys/training_keys.cpp and keys/tuning_keys.cpp describe and read them.
+namespace keys {
+
+inline constexpr PlanKey<std::int64_t> microBatch{"training.micro_batch"};
+inline constexpr PlanKey<std::int64_t> sequenceLength{"training.sequence_length"};
+inline constexpr PlanKey<std::int64_t> targetLength{"training.target_length"};
+inline constexpr PlanKey<std::int64_t> resolution{"training.resolution"};
+inline constexpr PlanKey<double> expertImbalance{"training.expert_imbalance"};
+inline constexpr PlanKey<std::int64_t> accumulation{"training.gradient_accumulation"};
+
+inline constexpr PlanKey<DType> weights{"training.weights"};
+inline constexpr PlanKey<std::optional<DType>> autocast{"training.autocast"};
+inline constexpr PlanKey<DType> loadType{"training.load_dtype"};
+
+inline constexpr Choice<OptimizerKind> optimizerChoices[] = {
+    {"adamw", "AdamW", OptimizerKind::AdamW},
+    {"adamw_8bit", "AdamW, 8-bit", OptimizerKind::AdamW8Bit},
+    {"paged_adamw_8bit", "Paged AdamW, 8-bit", OptimizerKind::PagedAdamW8Bit},
+    {"paged_adamw_32bit", "Paged AdamW", OptimizerKind::PagedAdamW32Bit},
+    {"adafactor", "Adafactor", OptimizerKind::Adafactor},
+    {"sgd", "SGD", OptimizerKind::Sgd},
+    {"lion", "Lion", OptimizerKind::Lion},
+    {"muon", "Muon", OptimizerKind::Muon},
+    {"adamw_bnb_8bit", "", OptimizerKind::AdamW8Bit},
+    {"paged_adamw", "", OptimizerKind::PagedAdamW32Bit}};
+inline constexpr PlanKey<OptimizerKind> optimizer{"training.optimizer", optimizerChoices};
+inline constexpr PlanKey<double> momentum{"training.momentum"};
+inline constexpr PlanKey<bool> stepsInBackward{"training.optimizer_in_backward"};
+inline constexpr Choice<OptimizerImpl> optimizerImplChoices[] = {{"fused", "Fused", OptimizerImpl::Fused},
+                                                                 {"foreach", "Foreach", OptimizerImpl::Foreach},
+                                                                 {"for_loop", "For-loop", OptimizerImpl::ForLoop}};
+inline constexpr PlanKey<OptimizerImpl> optimizerImpl{"training.optimizer_impl", optimizerImplChoices};
+
+inline constexpr Choice<AttentionKind> attentionChoices[] = {{"sdpa", "SDPA", AttentionKind::Sdpa},
+                                                             {"flash", "FlashAttention", AttentionKind::Flash},
+                                                             {"eager", "Eager", AttentionKind::Eager},
+                                                             {"flash_attention_2", "", AttentionKind::Flash}};
+inline constexpr PlanKey<AttentionKind> attention{"training.attention", attentionChoices};
+inline constexpr Choice<Checkpointing> checkpointingChoices[] = {{"none", "None", Checkpointing::None},
+                                                                 {"selective", "Selective", Checkpointing::Selective},
+                                                                 {"full", "Full", Checkpointing::Full}};
+inline constexpr PlanKey<Checkpointing> checkpointing{"training.checkpointing", checkpointingChoices};
+inline constexpr PlanKey<std::int64_t> checkpointEvery{"training.checkpoint_every"};
+inline constexpr PlanKey<bool> activationOffload{"training.activation_offload"};
+inline constexpr Choice<LossKind> lossChoices[] = {{"plain", "Plain", LossKind::Plain},
+                                                   {"chunked", "Chunked", LossKind::Chunked},
+                                                   {"fused", "Fused", LossKind::Fused}};
+inline constexpr PlanKey<LossKind> loss{"training.loss", lossChoices};
+inline constexpr PlanKey<std::int64_t> lossChunks{"training.loss_chunks"};
+inline constexpr Choice<KeptLogits> keptLogitsChoices[] = {
+    {"false", "No", KeptLogits::No},
+    {"backward", "Through backward", KeptLogits::ThroughBackward},
+    {"true", "Until the next pass", KeptLogits::ThroughNextForward}};
+inline constexpr PlanKey<KeptLogits> keptLogits{"training.keep_logits", keptLogitsChoices};
+
+inline constexpr PlanKey<OnOrOptions> evaluate{"training.evaluate"};
+inline constexpr PlanKey<std::int64_t> evaluationBatch{"training.evaluate.micro_batch"};
+inline constexpr PlanKey<std::int64_t> evaluationLength{"training.evaluate.sequence_length"};
+inline constexpr PlanKey<std::int64_t> keptLogitBatches{"training.evaluate.kept_logit_batches"};
+inline constexpr Choice<SaveKind> saveChoices[] = {
+    {"none", "Never", SaveKind::None}, {"sharded", "Sharded", SaveKind::Sharded},
+    {"full", "Full", SaveKind::Full},  {"true", "", SaveKind::Full},
+    {"false", "", SaveKind::None},     {"null", "", SaveKind::None}};
+inline constexpr PlanKey<SaveKind> save{"training.save", saveChoices};
+
+inline constexpr PlanKey<OnOrOptions> lora{"training.lora"};
+inline constexpr PlanKey<std::int64_t> loraRank{"training.lora.rank"};
+inline constexpr PlanKey<std::vector<std::string>> loraTargets{"training.lora.targets"};
+inline constexpr PlanKey<double> loraDropout{"training.lora.dropout"};
+inline constexpr PlanKey<bool> loraInFp32{"training.lora.fp32"};
+inline constexpr PlanKey<std::vector<std::string>> loraAlsoTrained{"training.lora.modules_to_save"};
+inline constexpr PlanKey<double> loraAlpha{"training.lora.alpha"};
+
+inline constexpr PlanKey<OnOrOptions> quantization{"training.quantization"};
+inline constexpr Choice<QuantizedType> quantizedTypeChoices[] = {
+    {"nf4", "NF4", QuantizedType::Nf4}, {"fp4", "FP4", QuantizedType::Fp4}, {"int8", "int8", QuantizedType::Int8}};
+inline constexpr PlanKey<QuantizedType> quantizedType{"training.quantization.type", quantizedTypeChoices};
+inline constexpr PlanKey<bool> doubleQuantization{"training.quantization.double_quant"};
+inline constexpr Choice<std::optional<bool>> upcastChoices[] = {
+    {"null", "By default", std::nullopt}, {"true", "On", true}, {"false", "Off", false}};
+inline constexpr PlanKey<std::optional<bool>> upcast{"training.quantization.upcast", upcastChoices};
+
+inline constexpr PlanKey<std::int64_t> frozenLayers{"training.frozen_layers"};
+inline constexpr PlanKey<std::vector<std::string>> frozenModules{"training.frozen_modules"};
+inline constexpr PlanKey<OnOrOptions> dpo{"training.dpo"};
+inline constexpr Choice<Reference> referenceChoices[] = {{"model", "A second model", Reference::SecondModel},
+                                                         {"adapters_off", "Adapters off", Reference::AdaptersOff},
+                                                         {"precomputed", "Precomputed", Reference::Precomputed}};
+inline constexpr PlanKey<Reference> reference{"training.dpo.reference", referenceChoices};
+
+} // namespace keys
 
 } // namespace headroom

@@ -3,8 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/format.h"
 #include "core/base/json_text.h"
-#include "core/plan/plan.h"
 #include "core/base/platform/this_process.h"
+#include "core/plan/plan.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -46,9 +46,10 @@ void checkRanksFit(const Plan& plan, const LocalMachine& machine, const std::str
     const bool onCpu = backend == "cpu";
     const int most = onCpu ? std::max(16, machine.host.cores) : static_cast<int>(machine.gpus.size());
     if (plan.cluster.worldSize() > most)
-        throw InputError("cluster", fmt::format("the plan has {} GPUs, and this machine {} {}; let `headroom probe` "
-                                                "shrink it, or start headroom-probe with srun, mpirun or torchrun",
-                                                plan.cluster.worldSize(), onCpu ? "can stand in for" : "has", most));
+        throw InputError(keys::cluster.text(),
+                         fmt::format("the plan has {} GPUs, and this machine {} {}; let `headroom probe` "
+                                     "shrink it, or start headroom-probe with srun, mpirun or torchrun",
+                                     plan.cluster.worldSize(), onCpu ? "can stand in for" : "has", most));
 }
 
 void noteOtherCards(ProbeJob& job, const LocalMachine& machine) {

@@ -4,16 +4,17 @@
 #include "core/base/json_text.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/plan/catalog/catalog.h"
-#include "core/reports/charts.h"
 #include "core/configs/embedded_plan.h"
-#include "core/whatif/explore/comparison_report.h"
-#include "core/whatif/explore/setting_differences.h"
 #include "core/configs/importing/origins.h"
 #include "core/configs/importing/syntax/config_node.h"
+#include "core/plan/catalog/catalog.h"
 #include "core/plan/settings.h"
-#include "core/prediction/verdict.h"
+#include "core/plan/strategy/deepspeed_options.h"
 #include "core/prediction/text/headline.h"
+#include "core/prediction/verdict.h"
+#include "core/reports/charts.h"
+#include "core/whatif/explore/comparison_report.h"
+#include "core/whatif/explore/setting_differences.h"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -33,7 +34,7 @@ Tone toneOf(const Prediction& prediction) {
 
 std::string modelLabel(const Trial& trial) {
     const ModelPreset* preset =
-        trial.document.find("model.preset") != nullptr ? findModelPreset(trial.plan.modelName) : nullptr;
+        trial.document.find(keys::modelPreset) != nullptr ? findModelPreset(trial.plan.modelName) : nullptr;
     const std::string imported = originsOf(trial.document).modelName;
     return preset != nullptr ? preset->label : !imported.empty() ? imported : trial.plan.modelName;
 }
@@ -106,11 +107,10 @@ ReportTable setUpOf(const Trial& trial) {
     for (const Setting& setting : applicableSettings(trial.document)) {
         const Json* written = trial.document.find(setting.key);
         const bool isEssential =
-            isAmong(setting.key,
-                    "training.micro_batch training.sequence_length training.resolution training.gradient_accumulation "
-                    "training.weights training.optimizer training.attention training.checkpointing");
+            isOneOf(setting.key, {keys::microBatch, keys::sequenceLength, keys::resolution, keys::accumulation,
+                                  keys::weights, keys::optimizer, keys::attention, keys::checkpointing});
         const bool isChosen = written != nullptr && *written != "auto" && *written != parseJson(setting.defaultJson) &&
-                              !isAmong(setting.key, "strategy.kind strategy.config cluster.nodes");
+                              !isOneOf(setting.key, {keys::strategyKind, keys::deepspeed::config, keys::nodes});
         if (const std::string shown = shownValue(trial.document, setting); (isEssential || isChosen) && !shown.empty())
             table.rows.push_back({setting.label, shown});
     }

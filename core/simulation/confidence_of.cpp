@@ -3,8 +3,7 @@
 #include "core/base/json.h"
 #include "core/base/resources.h"
 #include "core/plan/model/decoder.h"
-#include "core/plan/strategy/deepspeed_options.h"
-#include "core/plan/strategy/pytorch_options.h"
+#include "core/simulation/strategies/drivers.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -41,15 +40,13 @@ std::string underivedPartOf(const Plan& plan) {
 }
 
 bool isTracedOnCpu(const Plan& plan) {
-    const std::string kind = plan.strategy->kind();
-    return !plan.training.quantization && (kind == "single" || kind == "ddp" || kind == "fsdp2" || kind == "deepspeed");
+    return !plan.training.quantization && sim::simulationOf(plan).evidence(plan).isTracedOnCpu;
 }
 
 } // namespace
 
 std::string planKindOf(const Plan& plan) {
-    const auto* zero = plan.strategy->as<DeepSpeedOptions>();
-    return plan.strategy->kind() + (zero != nullptr ? fmt::format(", stage {}", zero->stage) : "") +
+    return plan.strategy->kind() + sim::simulationOf(plan).evidence(plan).variant +
            (plan.training.quantization ? ", quantised" : "");
 }
 

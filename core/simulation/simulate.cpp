@@ -1,12 +1,11 @@
 #include "core/simulation/simulate.h"
 
 #include "core/base/format.h"
+#include "core/simulation/confidence_of.h"
 #include "core/simulation/ops/attention.h"
 #include "core/simulation/ops/elementwise.h"
-#include "core/simulation/strategies/drivers.h"
 #include "core/simulation/run.h"
-#include "core/simulation/confidence_of.h"
-#include "core/plan/strategy/device_map_options.h"
+#include "core/simulation/strategies/drivers.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -79,13 +78,14 @@ void noteUnfusedAttention(const Ledger& ledger, std::vector<Finding>& findings) 
             largest = std::max(largest, allocation.bytes);
     if (!largest.isZero())
         findings.push_back({"unfused_attention", Severity::Warning,
-                                fmt::format("SDPA has no fused kernel for these heads in this type on this card, so "
-                                            "each layer keeps {} of fp32 scores.",
-                                            formatBytes(largest)),
-                                largest});
+                            fmt::format("SDPA has no fused kernel for these heads in this type on this card, so "
+                                        "each layer keeps {} of fp32 scores.",
+                                        formatBytes(largest)),
+                            largest});
 }
 
-void addProcess(Trace& trace, const Plan& plan, const sim::StrategyDriver& driver, std::vector<Rank> ranks, const std::vector<Stage>& stages) {
+void addProcess(Trace& trace, const Plan& plan, const sim::StrategyDriver& driver, std::vector<Rank> ranks,
+                const std::vector<Stage>& stages) {
     std::vector<Finding> findings;
     sim::Run run(plan, driver, ranks.front(), findings);
     for (const Stage stage : stages)
@@ -97,11 +97,12 @@ void addProcess(Trace& trace, const Plan& plan, const sim::StrategyDriver& drive
 
 /// All but the processes, and what follows from them.
 Trace emptyTraceOf(const Plan& plan) {
-    Trace trace{.hardware = plan.cluster, .parameters = plan.model->parameterCount(), .trainableParameters = plan.model->trainableCount()};
+    Trace trace{.hardware = plan.cluster,
+                .parameters = plan.model->parameterCount(),
+                .trainableParameters = plan.model->trainableCount()};
     addFindings(trace.findings, plan.findings);
-    if (const auto* map = plan.strategy->as<DeviceMapOptions>())
-        for (const ModuleId block : plan.model->blocks)
-            trace.layerDevices.push_back(nameOf(deviceOf(*plan.model, map->placement, block)));
+    if (const auto layerDevices = sim::simulationOf(plan).layerDevices)
+        trace.layerDevices = layerDevices(plan);
     trace.confidence = confidenceOf(plan, plan.findings);
     return trace;
 }
@@ -136,7 +137,7 @@ Trace simulate(const Plan& plan) {
 }
 
 Trace simulateWhile(const Plan& plan, const std::function<bool(const Trace&)>& goesOn) {
-    const sim::StrategyDriver& driver = sim::driverFor(*plan.strategy);
+    const sim::StrategyDriver& driver = sim::simulationOf(plan).driver;
     const std::vector<std::size_t> firstAlike = firstAlikeCards(plan.cluster);
     Trace trace = emptyTraceOf(plan);
     const bool cardsAreAlike = std::count(firstAlike.begin(), firstAlike.end(), 0U) == std::ssize(firstAlike);
@@ -175,9 +176,9 @@ std::vector<ProcessTrace> simulateBarePasses(const Plan& plan) {
 Bytes ledgerBytesOf(const Plan& plan) {
     // The stages of a pipeline divide the modules among them, while each class of ranks has them all.
     const int stages = plan.strategy->parallelism.pipeline();
-    const std::int64_t copies = std::ssize(sim::driverFor(*plan.strategy).classifyRanks(plan));
-    return Bytes(sizeof(Allocation) + 2 * sizeof(LedgerEvent)) * sim::expectedAllocations(*plan.model, plan, stages / 2) *
-           copies;
+    const std::int64_t copies = std::ssize(sim::simulationOf(plan).driver.classifyRanks(plan));
+    return Bytes(sizeof(Allocation) + 2 * sizeof(LedgerEvent)) *
+           sim::expectedAllocations(*plan.model, plan, stages / 2) * copies;
 }
 
 } // namespace headroom

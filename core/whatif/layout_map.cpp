@@ -1,28 +1,15 @@
 #include "core/whatif/layout_map.h"
 
-#include "core/plan/strategy/deepspeed_options.h"
-#include "core/plan/strategy/device_map_options.h"
-#include "core/plan/strategy/pytorch_options.h"
-#include "core/plan/sharding/apex_buckets.h"
-#include "core/plan/sharding/chunks.h"
-#include "core/plan/sharding/flat_partition.h"
+#include "core/plan/sharding/device_map.h"
 #include "core/plan/sharding/groups.h"
 #include "core/plan/sharding/model_slice.h"
+#include "core/whatif/strategies/strategy_whatif.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 namespace headroom {
-namespace {
-
-/// Something that the ranks cut into equal shares, with what is real at its start.
-struct Cut {
-    std::string name;
-    Elements share;
-    Elements used;
-};
 
 std::vector<LayoutMap::Row> rowsOfCuts(const Plan& plan, const std::vector<Cut>& cuts, int ranks) {
     const int shown = std::min(ranks, 16);
@@ -47,23 +34,6 @@ LayoutMap::Piece pieceOf(const Plan& plan, ModuleId unit) {
     return {plan.model->pathOf(unit), size};
 }
 
-LayoutMap layersByDevice(const Plan& plan, const Placement& placement) {
-    const int gpus = plan.cluster.gpusPerNode();
-    std::map<int, LayoutMap::Row> rows;
-    for (int gpu = 0; gpu < gpus; ++gpu)
-        rows[gpu].name = fmt::format("GPU {}", gpu);
-    for (const ModuleId unit : mappedUnits(*plan.model)) {
-        const MapDevice device = deviceOf(*plan.model, placement, unit);
-        LayoutMap::Row& row = rows[isGpu(device) ? indexOf(device) : gpus - indexOf(device)];
-        row.name = isGpu(device) ? row.name : device == MapDevice::Cpu ? "CPU" : "Disk";
-        row.pieces.push_back(pieceOf(plan, unit));
-    }
-    LayoutMap map{"Layers on each device"};
-    for (auto& entry : rows)
-        map.rows.push_back(std::move(entry.second));
-    return map;
-}
-
 LayoutMap layersByStage(const Plan& plan) {
     LayoutMap map{"Layers on one rank of each pipeline stage"};
     for (int stage = 0; stage < plan.strategy->parallelism.pipeline(); ++stage) {
@@ -75,7 +45,6 @@ LayoutMap layersByStage(const Plan& plan) {
     return map;
 }
 
-/// Each tensor is padded on its own, so a layer's padding all falls to its last ranks.
 std::vector<Cut> cutsOfLayers(const Architecture& model, int ranks) {
     const FsdpUnits units(model);
     std::vector<Cut> cuts;
@@ -90,45 +59,16 @@ std::vector<Cut> cutsOfLayers(const Architecture& model, int ranks) {
     return cuts;
 }
 
-} // namespace
+LayoutMap wholeLayers(const Plan& plan) {
+    return {"Whole layers", rowsOfCuts(plan, cutsOfLayers(*plan.model, 1), 1)};
+}
+
+LayoutMap shardedLayers(const Plan& plan, int sharers) {
+    return {"Shards of each layer", rowsOfCuts(plan, cutsOfLayers(*plan.model, sharers), sharers)};
+}
 
 LayoutMap layoutMapOf(const Plan& plan) {
-    const StrategyOptions& strategy = *plan.strategy;
-    const int world = plan.cluster.worldSize();
-    if (const auto* map = strategy.as<DeviceMapOptions>())
-        return layersByDevice(plan, map->placement);
-    if (strategy.parallelism.splitsModel())
-        return layersByStage(plan);
-    std::vector<Cut> cuts;
-    if (const auto* gemini = strategy.as<GeminiOptions>()) {
-        const ChunkLayout layout(*plan.model, *gemini, world);
-        for (const ChunkLayout::Chunk& chunk : layout.chunks)
-            cuts.push_back({fmt::format("chunk {}, from {}", cuts.size(), plan.model->pathOf(chunk.parameters.front())),
-                            layout.shareOf(chunk), chunk.used});
-        return {"Shards of Gemini's chunks", rowsOfCuts(plan, cuts, layout.staysGathered ? 1 : world)};
-    }
-    if (const auto* apex = strategy.as<ApexOptions>()) {
-        const ApexBuckets layout(*plan.model, *apex, world);
-        for (const Elements filled : layout.filled)
-            cuts.push_back({fmt::format("bucket {}", cuts.size()), layout.share, filled});
-        return {"Shards of Apex's buckets", rowsOfCuts(plan, cuts, world)};
-    }
-    if (const auto* zero = strategy.as<DeepSpeedOptions>(); zero != nullptr && zero->stage > 0 && zero->stage < 3)
-        return {
-            "The share of the flat weights that each rank updates",
-            rowsOfCuts(plan,
-                       {{"flat share", flatShareOf(plan.model->trainableCount(), world), plan.model->trainableCount()}},
-                       world)};
-    if (strategy.as<LowLevelZeroOptions>() != nullptr)
-        return {"The share of each layer that each rank updates",
-                rowsOfCuts(plan, cutsOfLayers(*plan.model, world), world)};
-    const auto* fsdp = strategy.as<FsdpOptions>();
-    const auto* fsdp1 = strategy.as<Fsdp1Options>();
-    const bool isWhole =
-        !strategy.shardsWeights() || (fsdp1 != nullptr && fsdp1->sharding == ShardingStrategy::NoShard);
-    const int sharers = isWhole ? 1 : fsdp != nullptr ? fsdp->shardSize : world;
-    return {isWhole ? "Whole layers" : "Shards of each layer",
-            rowsOfCuts(plan, cutsOfLayers(*plan.model, sharers), sharers)};
+    return whatIfOf(plan).layoutMap(plan);
 }
 
 } // namespace headroom

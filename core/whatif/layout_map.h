@@ -22,4 +22,22 @@ struct LayoutMap {
 
 LayoutMap layoutMapOf(const Plan& plan);
 
+// What the strategies' descriptors build their maps from.
+
+/// Something that the ranks cut into equal shares. Its first `used` elements are real, and the rest is padding.
+struct Cut {
+    std::string name;
+    Elements share;
+    Elements used;
+};
+
+std::vector<LayoutMap::Row> rowsOfCuts(const Plan& plan, const std::vector<Cut>& cuts, int ranks);
+/// One cut for each layer. Each tensor is padded on its own, and a layer's padding is drawn on its last ranks.
+std::vector<Cut> cutsOfLayers(const Architecture& model, int ranks);
+LayoutMap::Piece pieceOf(const Plan& plan, ModuleId unit);
+
+LayoutMap wholeLayers(const Plan& plan);
+LayoutMap shardedLayers(const Plan& plan, int sharers);
+LayoutMap layersByStage(const Plan& plan);
+
 } // namespace headroom

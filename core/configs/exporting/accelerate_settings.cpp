@@ -1,6 +1,6 @@
-#include "core/base/words.h"
 #include "core/configs/exporting/writers.h"
 #include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 namespace headroom {
 namespace {
@@ -9,21 +9,21 @@ Json accelerateDeepSpeed(const EffectivePlan& plan, const OwnFile& own) {
     const Json config = deepSpeedSettings(plan);
     const PlanDocument zero(config.value("zero_optimization", Json::object()));
     const int stage = nearestZeroStage(plan);
-    Json options{{"zero3_init_flag", stage == 3 && plan["strategy.zero_init"] != false}};
+    Json options{{"zero3_init_flag", stage == 3 && !plan.has(keys::deepspeed::zeroInit, false)}};
     if (own.at("deepspeed_config.deepspeed_config_file") != nullptr)
         return options; // accelerate refuses the rest beside a file
-    const auto* actual = plan.plan.strategy->as<DeepSpeedOptions>();
+    const bool isDeepSpeed = plan.isNativeTo(SourceKind::DeepSpeed);
     options["zero_stage"] = stage;
     for (const std::string part : {"offload_optimizer", "offload_param"}) {
         const Json* written = zero.find(part + ".device");
-        const Json device = actual != nullptr    ? plan["strategy.config.zero_optimization." + part + ".device"]
+        const Json device = isDeepSpeed          ? plan[keys::deepspeed::zero / (part + ".device")]
                             : written != nullptr ? *written
                                                  : Json();
         const Json* path = zero.find(part + ".nvme_path");
         options[part + "_device"] = device.is_null() ? Json("none") : device;
         options[part + "_nvme_path"] = onlyIf(device == "nvme", path != nullptr ? *path : Json("/local_nvme"));
     }
-    options["zero3_save_16bit_model"] = actual != nullptr && actual->gatherWeightsOnSave;
+    options["zero3_save_16bit_model"] = isDeepSpeed && plan.plan.strategy->as<DeepSpeedOptions>()->gatherWeightsOnSave;
     options["gradient_accumulation_steps"] =
         onlyIf(!own.hasTrainer || own.at("deepspeed_config.gradient_accumulation_steps") != nullptr,
                plan.plan.training.gradientAccumulation);
@@ -32,7 +32,7 @@ Json accelerateDeepSpeed(const EffectivePlan& plan, const OwnFile& own) {
 }
 
 Json accelerateFsdp(const EffectivePlan& plan, const OwnFile& own) {
-    const bool isFirst = plan.isKind("fsdp1");
+    const bool isFirst = plan.strategy().fsdpVersion == 1;
     const Training& training = plan.plan.training;
     const bool statesCheckpointing =
         !own.hasTrainer || (own.at("fsdp_config.fsdp_activation_checkpointing") != nullptr &&
@@ -40,19 +40,15 @@ Json accelerateFsdp(const EffectivePlan& plan, const OwnFile& own) {
     return {{"fsdp_version", isFirst ? 1 : 2},
             {"fsdp_auto_wrap_policy", "TRANSFORMER_BASED_WRAP"},
             // accelerate's releases read one or the other of these two.
-            {"fsdp_sharding_strategy", onlyIf(isFirst, plan["strategy.sharding_strategy"] == "_HYBRID_SHARD_ZERO2"
-                                                           ? Json("HYBRID_SHARD_ZERO2")
-                                                           : plan["strategy.sharding_strategy"])},
-            {"fsdp_reshard_after_forward", isFirst ? (plan["strategy.sharding_strategy"] == "_HYBRID_SHARD_ZERO2"
-                                                          ? Json("HYBRID_SHARD_ZERO2")
-                                                          : plan["strategy.sharding_strategy"])
-                                                   : Json(plan["strategy.reshard_after_forward"] != false)},
-            {"fsdp_offload_params", plan["strategy.cpu_offload"]},
-            {"fsdp_cpu_ram_efficient_loading", plan["strategy.init"] != "host"},
+            {"fsdp_sharding_strategy", onlyIf(isFirst, acceleratesShardingName(plan))},
+            {"fsdp_reshard_after_forward",
+             isFirst ? acceleratesShardingName(plan) : Json(!plan.has(keys::fsdp::reshardAfterForward, false))},
+            {"fsdp_offload_params", plan[keys::cpuOffload]},
+            {"fsdp_cpu_ram_efficient_loading", !plan.has(keys::fsdp::init, FsdpInit::Host)},
             {"fsdp_sync_module_states", onlyIf(isFirst, true)},
-            {"fsdp_backward_prefetch", plan["strategy.backward_prefetch"]},
-            {"fsdp_forward_prefetch", plan["strategy.forward_prefetch"]},
-            {"fsdp_use_orig_params", plan["strategy.use_orig_params"]},
+            {"fsdp_backward_prefetch", plan[keys::fsdp::backwardPrefetch]},
+            {"fsdp_forward_prefetch", plan[keys::fsdp::forwardPrefetch]},
+            {"fsdp_use_orig_params", plan[keys::fsdp::useOriginalParameters]},
             {"fsdp_activation_checkpointing", statesCheckpointing && training.checkpointing == Checkpointing::Full},
             {"fsdp_state_dict_type", training.save == SaveKind::Full ? "FULL_STATE_DICT" : "SHARDED_STATE_DICT"}};
 }
@@ -62,14 +58,15 @@ Json accelerateFsdp(const EffectivePlan& plan, const OwnFile& own) {
 Json accelerateSettings(const EffectivePlan& plan, const OwnFile& own) {
     const Training& training = plan.plan.training;
     const Parallelism& degrees = plan.plan.strategy->parallelism;
-    const bool isFsdp = plan.isKind("fsdp1 fsdp2");
-    const bool isOneProcess = plan.isKind("single device_map");
-    const bool isZero = !isFsdp && !isOneProcess && !plan.isKind("ddp");
+    const bool isFsdp = plan.strategy().launch == Launch::Fsdp;
+    const bool isOneProcess = plan.strategy().launch == Launch::OneProcess;
+    const bool isZero = plan.strategy().launch == Launch::Zero;
     const DType mixed =
         isZero ? training.weights : training.autocast.value_or(plan.plan.strategy->forwardType().value_or(DType::Fp32));
     const int processes = isOneProcess ? 1 : plan.plan.cluster.worldSize();
     const std::int64_t replicas = shardedReplicas(plan);
-    const bool hasMesh = plan.isKind("fsdp2") && (degrees.tensor > 1 || degrees.context > 1 || replicas > 1);
+    const bool hasMesh =
+        plan.strategy().fsdpVersion == 2 && (degrees.tensor > 1 || degrees.context > 1 || replicas > 1);
     return {{"compute_environment", "LOCAL_MACHINE"},
             {"distributed_type", isFsdp                           ? "FSDP"
                                  : isZero                         ? "DEEPSPEED"

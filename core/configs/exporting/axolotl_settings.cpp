@@ -1,13 +1,15 @@
 #include "core/base/spelling.h"
 #include "core/base/words.h"
 #include "core/configs/exporting/writers.h"
+#include "core/plan/strategy/device_map_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 namespace headroom {
 namespace {
 
 Json axolotlTypes(const EffectivePlan& plan) {
     const Training& training = plan.plan.training;
-    const DType mixed = plan.isKind("deepspeed")
+    const DType mixed = plan.isNativeTo(SourceKind::DeepSpeed)
                             ? training.weights
                             : training.autocast.value_or(plan.plan.strategy->forwardType().value_or(DType::Fp32));
     return {{"bf16", mixed == DType::Bf16},
@@ -18,17 +20,18 @@ Json axolotlTypes(const EffectivePlan& plan) {
 
 Json axolotlAdapter(const EffectivePlan& plan) {
     const std::optional<Lora>& lora = plan.plan.training.lora;
-    const Json type = plan["training.quantization.type"];
-    const bool isFourBits = type == "nf4" || type == "fp4";
-    const bool isUsual = type == "nf4" && plan["training.quantization.double_quant"] == true;
+    const Json type = plan[keys::quantizedType];
+    const bool isFourBits =
+        plan.has(keys::quantizedType, QuantizedType::Nf4) || plan.has(keys::quantizedType, QuantizedType::Fp4);
+    const bool isUsual = plan.has(keys::quantizedType, QuantizedType::Nf4) && plan.has(keys::doubleQuantization, true);
     return {{"adapter", onlyIf(lora.has_value(), isFourBits ? "qlora" : "lora")},
             {"load_in_4bit", onlyIf(isFourBits, true)},
-            {"load_in_8bit", onlyIf(type == "int8", true)},
-            {"bnb_config_kwargs", onlyIf(isFourBits && !isUsual,
-                                         {{"bnb_4bit_quant_type", type},
-                                          {"bnb_4bit_use_double_quant", plan["training.quantization.double_quant"]}})},
-            {"lora_r", plan["training.lora.rank"]},
-            {"lora_dropout", plan["training.lora.dropout"]},
+            {"load_in_8bit", onlyIf(plan.has(keys::quantizedType, QuantizedType::Int8), true)},
+            {"bnb_config_kwargs",
+             onlyIf(isFourBits && !isUsual,
+                    {{"bnb_4bit_quant_type", type}, {"bnb_4bit_use_double_quant", plan[keys::doubleQuantization]}})},
+            {"lora_r", plan[keys::loraRank]},
+            {"lora_dropout", plan[keys::loraDropout]},
             {"lora_target_linear", onlyIf(lora && lora->targets.empty(), true)},
             {"lora_target_modules", lora ? onlyIf(!lora->targets.empty(), lora->targets) : Json()},
             {"lora_modules_to_save", lora ? onlyIf(!lora->alsoTrained.empty(), lora->alsoTrained) : Json()},
@@ -47,7 +50,7 @@ Json axolotlLoss(const EffectivePlan& plan, const OwnFile& own) {
             {hasCut ? "cut_cross_entropy" : "liger_fused_linear_cross_entropy",
              onlyIf(hasCut || loss == LossKind::Fused, loss == LossKind::Fused)},
             {"chunked_cross_entropy", onlyIf(loss == LossKind::Chunked, true)},
-            {"chunked_cross_entropy_num_chunks", plan["training.loss_chunks"]}};
+            {"chunked_cross_entropy_num_chunks", plan[keys::lossChunks]}};
 }
 
 Json axolotlFsdp(const EffectivePlan& plan, const OwnFile& own) {
@@ -56,41 +59,42 @@ Json axolotlFsdp(const EffectivePlan& plan, const OwnFile& own) {
         config[own.spelling({"fsdp_config." + name, "fsdp_config.fsdp_" + name})] = value;
     };
     set("auto_wrap_policy", "TRANSFORMER_BASED_WRAP");
-    set("sharding_strategy", plan["strategy.sharding_strategy"] == "_HYBRID_SHARD_ZERO2"
-                                 ? Json("HYBRID_SHARD_ZERO2")
-                                 : plan["strategy.sharding_strategy"]);
-    set("reshard_after_forward", onlyIf(plan.isKind("fsdp2"), plan["strategy.reshard_after_forward"] != false));
-    set("offload_params", plan["strategy.cpu_offload"]);
-    set("cpu_offload_pin_memory", onlyIf(plan["strategy.pin_memory"] == false, false));
-    set("cpu_ram_efficient_loading", plan["strategy.init"] != "host");
-    for (const std::string name : {"backward_prefetch", "forward_prefetch", "use_orig_params", "limit_all_gathers"})
-        set(name, plan["strategy." + name]);
+    set("sharding_strategy", acceleratesShardingName(plan));
+    set("reshard_after_forward",
+        onlyIf(plan.strategy().fsdpVersion == 2, !plan.has(keys::fsdp::reshardAfterForward, false)));
+    set("offload_params", plan[keys::cpuOffload]);
+    set("cpu_offload_pin_memory", onlyIf(plan.has(keys::fsdp::pinMemory, false), false));
+    set("cpu_ram_efficient_loading", !plan.has(keys::fsdp::init, FsdpInit::Host));
+    for (const KeyPath key :
+         std::initializer_list<KeyPath>{keys::fsdp::backwardPrefetch, keys::fsdp::forwardPrefetch,
+                                        keys::fsdp::useOriginalParameters, keys::fsdp::limitAllGathers})
+        set(std::string(key.name()), plan[key]);
     set("state_dict_type", plan.plan.training.save == SaveKind::Sharded ? "SHARDED_STATE_DICT" : "FULL_STATE_DICT");
     return config;
 }
 
 Json axolotlStrategy(const EffectivePlan& plan, const OwnFile& own) {
-    const bool isFsdp = plan.isKind("fsdp1 fsdp2");
-    const bool isZero = !isFsdp && !plan.isKind("single ddp device_map");
+    const bool isFsdp = plan.strategy().launch == Launch::Fsdp;
+    const bool isZero = plan.strategy().launch == Launch::Zero;
     const ConfigNode* file = own.at("deepspeed");
     const Parallelism& degrees = plan.plan.strategy->parallelism;
     const std::int64_t replicas = shardedReplicas(plan);
-    const bool hasMesh =
-        plan.isKind("fsdp2") && (degrees.tensor > 1 || degrees.context > 1 || degrees.expert > 1 || replicas > 1);
+    const bool hasMesh = plan.strategy().fsdpVersion == 2 &&
+                         (degrees.tensor > 1 || degrees.context > 1 || degrees.expert > 1 || replicas > 1);
     const bool hasLimits = own.at("max_memory") != nullptr || own.at("gpu_memory_limit") != nullptr;
-    const Json* written = plan.document.find("strategy.device_map");
+    const Json* written = plan.document.find(keys::device_map::map);
     // With limits axolotl would discard the map and fill the GPUs its own way, so the map is spelled out instead.
-    const bool isByName = plan.document.find("strategy.max_memory") == nullptr &&
+    const bool isByName = plan.document.find(keys::device_map::maxMemory) == nullptr &&
                           (written == nullptr || written->is_string()) && !hasLimits;
     return {{"deepspeed", !isZero ? Json()
                           : file != nullptr && file->kind == ConfigNode::Kind::Scalar && !file->isNull()
                               ? file->json()
                               : deepSpeedSettings(plan)},
-            {"fsdp", onlyIf(plan.isKind("fsdp1") && own.at("fsdp") != nullptr,
+            {"fsdp", onlyIf(plan.strategy().fsdpVersion == 1 && own.at("fsdp") != nullptr,
                             own.at("fsdp") != nullptr ? own.at("fsdp")->json() : Json())},
-            {"fsdp_version", onlyIf(isFsdp, plan.isKind("fsdp1") ? 1 : 2)},
+            {"fsdp_version", onlyIf(isFsdp, plan.strategy().fsdpVersion)},
             {"fsdp_config", isFsdp ? axolotlFsdp(plan, own) : Json()},
-            {"accelerator_config", onlyIf(plan["strategy.no_sync"] == false,
+            {"accelerator_config", onlyIf(plan.has(keys::fsdp::noSync, false),
                                           {{"gradient_accumulation_kwargs", {{"sync_each_batch", true}}}})},
             {"dp_replicate_size", onlyIf(hasMesh && replicas > 1, replicas)},
             {"dp_shard_size", onlyIf(hasMesh, std::max<std::int64_t>(1, plan.plan.cluster.worldSize() / degrees.tensor /
@@ -98,11 +102,12 @@ Json axolotlStrategy(const EffectivePlan& plan, const OwnFile& own) {
             {"tensor_parallel_size", onlyIf(hasMesh && degrees.tensor > 1, degrees.tensor)},
             {"context_parallel_size", onlyIf(hasMesh && degrees.context > 1, degrees.context)},
             {"expert_parallel_size", onlyIf(hasMesh && degrees.expert > 1, degrees.expert)},
-            {"ddp_bucket_cap_mb", onlyIf(plan.isKind("ddp") && plan["strategy.bucket_cap_mb"].is_number_integer(),
-                                         plan["strategy.bucket_cap_mb"])},
-            {"ddp_find_unused_parameters", plan["strategy.find_unused_parameters"]},
-            {"device_map", !plan.isKind("device_map") ? Json()
-                           : !isByName                ? plan["strategy.device_map"]
+            {"ddp_bucket_cap_mb",
+             onlyIf(plan.strategy().launch == Launch::Ddp && plan[keys::ddp::bucketSize].is_number_integer(),
+                    plan[keys::ddp::bucketSize])},
+            {"ddp_find_unused_parameters", plan[keys::ddp::findUnusedParameters]},
+            {"device_map", !plan.isNativeTo(SourceKind::DeviceMap) ? Json()
+                           : !isByName                             ? plan[keys::device_map::map]
                                        : Json(written != nullptr ? lowerCase(written->get<std::string>()) : "auto")}};
 }
 
@@ -127,7 +132,7 @@ Json axolotlSettings(const EffectivePlan& plan, const OwnFile& own) {
     config["gradient_checkpointing"] = training.checkpointing != Checkpointing::None;
     config["activation_offloading"] = onlyIf(training.offloadsActivations, true);
     config.update(axolotlAdapter(plan));
-    const Json* alpha = plan.document.find("training.lora.alpha");
+    const Json* alpha = plan.document.find(keys::loraAlpha);
     if (training.lora && own.at("lora_alpha") == nullptr)
         config["lora_alpha"] = alpha != nullptr ? *alpha : Json(2 * training.lora->rank); // axolotl needs one
     config.update(axolotlLoss(plan, own));
@@ -137,10 +142,10 @@ Json axolotlSettings(const EffectivePlan& plan, const OwnFile& own) {
          {"precompute_ref_log_probs", onlyIf(training.preference == Reference::Precomputed, true)},
          {"val_set_size", training.evaluation ? 0.05 : 0},
          {"eval_batch_size",
-          onlyIf(plan["training.evaluate.micro_batch"] != training.microBatch || own.at("eval_batch_size") != nullptr,
-                 plan["training.evaluate.micro_batch"])},
-         {"eval_sequence_len", onlyIf(plan["training.evaluate.sequence_length"] != training.sequenceLength,
-                                      plan["training.evaluate.sequence_length"])},
+          onlyIf(plan[keys::evaluationBatch] != training.microBatch || own.at("eval_batch_size") != nullptr,
+                 plan[keys::evaluationBatch])},
+         {"eval_sequence_len",
+          onlyIf(plan[keys::evaluationLength] != training.sequenceLength, plan[keys::evaluationLength])},
          {"save_strategy", onlyIf(training.save == SaveKind::None, "no")}});
     config.update(axolotlStrategy(plan, own));
     return config;

@@ -11,9 +11,9 @@
 namespace headroom {
 namespace {
 
-using KeyPath = std::span<const std::string>;
+using ConfigPath = std::span<const std::string>;
 
-Json nestedUnder(KeyPath path, Json value) {
+Json nestedUnder(ConfigPath path, Json value) {
     for (auto name = path.rbegin(); name != path.rend(); ++name)
         value = Json{{*name, std::move(value)}};
     return value;
@@ -23,7 +23,7 @@ class ConfigEditor {
 public:
     ConfigEditor(EditedText& edited, Syntax syntax) : edited_(edited), text_(edited.text()), syntax_(syntax) {}
 
-    void edit(KeyPath path, const Json& value) {
+    void edit(ConfigPath path, const Json& value) {
         const ConfigNode root = parseAs(text_, syntax_);
         if (syntax_ == Syntax::Shell)
             editFlag(root, path.front(), value);
@@ -71,7 +71,7 @@ private:
             edited_.erase(start, stop + 1 - start);
     }
 
-    void editMember(const ConfigNode& map, KeyPath path, const Json& value, const std::string& table) {
+    void editMember(const ConfigNode& map, ConfigPath path, const Json& value, const std::string& table) {
         const ConfigNode* member = map.member(path.front());
         if (member == nullptr)
             return value.is_null() ? void() : insert(map, path, value, table);
@@ -125,7 +125,7 @@ private:
                 edited_.erase(comma, 1);
     }
 
-    void insert(const ConfigNode& map, KeyPath path, const Json& value, const std::string& table) {
+    void insert(const ConfigNode& map, ConfigPath path, const Json& value, const std::string& table) {
         const ConfigNode* last = nullptr;
         for (const ConfigNode& child : map.children)
             if (!child.isBorrowed && (syntax_ != Syntax::Toml || !child.isBlock) &&
@@ -148,7 +148,7 @@ private:
                            "\n[" + table + joinedWith({path.begin(), path.end() - 1}, ".") + "]\n" + line + '\n');
     }
 
-    void insertInBrackets(const ConfigNode& map, const ConfigNode* last, KeyPath path, const Json& value) {
+    void insertInBrackets(const ConfigNode& map, const ConfigNode* last, ConfigPath path, const Json& value) {
         const std::string member = syntax_ == Syntax::Toml
                                        ? joinedWith({path.begin(), path.end()}, ".") + " = " + literal(value)
                                        : literal(path.front()) + ": " + literal(nestedUnder(path.subspan(1), value));

@@ -1,6 +1,8 @@
 #include "core/base/spelling.h"
 #include "core/base/words.h"
 #include "core/configs/exporting/writers.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/deepspeed_options.h"
 
 namespace headroom {
 namespace {
@@ -22,24 +24,24 @@ void fillAutoValues(Json& section, const std::string& key, const EffectivePlan& 
 
 Json nearestConfig(const EffectivePlan& plan) {
     const int stage = nearestZeroStage(plan);
-    const bool offloads = plan["strategy.cpu_offload"] == true;
+    const bool offloads = plan.has(keys::cpuOffload, true);
     return {{"zero_optimization",
              {{"stage", stage},
               {"offload_optimizer",
-               onlyIf(stage > 0 && (offloads || plan["strategy.offload_optim_frac"] > 0), {{"device", "cpu"}})},
+               onlyIf(stage > 0 && (offloads || plan[keys::gemini::offloadedOptimizer] > 0), {{"device", "cpu"}})},
               {"offload_param",
-               onlyIf(stage == 3 && (offloads || plan["strategy.offload_param_frac"] > 0), {{"device", "cpu"}})}}}};
+               onlyIf(stage == 3 && (offloads || plan[keys::gemini::offloadedParameters] > 0), {{"device", "cpu"}})}}}};
 }
 
 } // namespace
 
 Json deepSpeedSettings(const EffectivePlan& plan, const OwnFile& own) {
-    const Json* written = plan.document.find("strategy.config");
-    Json config = !plan.isKind("deepspeed")                    ? nearestConfig(plan)
+    const Json* written = plan.document.find(keys::deepspeed::config);
+    Json config = !plan.isNativeTo(SourceKind::DeepSpeed)      ? nearestConfig(plan)
                   : written != nullptr && written->is_object() ? *written
                                                                : Json::object();
     if (own.root == nullptr)
-        fillAutoValues(config, "strategy.config", plan);
+        fillAutoValues(config, keys::deepspeed::config.text(), plan);
     if (!config.contains("zero_optimization") && own.root == nullptr)
         config["zero_optimization"] = {{"stage", 0}};
 
@@ -59,7 +61,7 @@ Json deepSpeedSettings(const EffectivePlan& plan, const OwnFile& own) {
           false);
     const Json* autocasts = edited.find("torch_autocast.enabled");
     const DType type = autocasts != nullptr && *autocasts == true ? training.weights
-                       : plan.isKind("deepspeed")                 ? training.weights
+                       : plan.isNativeTo(SourceKind::DeepSpeed)   ? training.weights
                                                                   : plan.plan.computeType();
     state(config.contains("bfloat16") ? "bfloat16.enabled" : "bf16.enabled", type == DType::Bf16, true);
     state("fp16.enabled", type == DType::Fp16, true);

@@ -2,17 +2,14 @@
 
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
-#include "core/base/words.h"
 #include "core/configs/importing/origins.h"
-#include "core/plan/keys/plan_keys.h"
-#include "core/plan/strategy/device_map_options.h"
+#include "core/configs/strategies/strategy_config.h"
 #include "core/engine/predict.h"
+#include "core/plan/keys/plan_keys.h"
 #include "core/prediction/text/headline.h"
 #include "core/prediction/text/text_table.h"
 
 #include <fmt/format.h>
-
-#include <algorithm>
 
 namespace headroom {
 namespace {
@@ -35,29 +32,9 @@ Json effectiveValue(const PlanDocument& document, const KeyRecord& record) {
 }
 
 bool bearsOnMemory(const KeyRecord& record) {
-    const std::string& key = record.setting.key;
-    if (!record.applies || (record.setting.type == SettingType::Object && key != "strategy.device_map") ||
-        !isAmong(key, "training.* strategy.* allocator.*"))
-        return false;
-    return !record.setting.label.empty() || isAmong(key, "strategy.enable_* strategy.max_norm");
-}
-
-void addPlacement(const Architecture& model, const Placement& placement, ModuleId module, Json& map) {
-    if (model.parametersUnder(module).empty())
-        return;
-    const std::optional<MapDevice> device = placed(model, placement, module);
-    const std::vector<ModuleId>& children = model[module].children;
-    Json parts = Json::object();
-    for (const ModuleId child : children)
-        addPlacement(model, placement, child, parts);
-    const Json own = !device ? Json() : isGpu(*device) ? Json(indexOf(*device)) : Json(nameOf(*device));
-    const Json first = parts.empty() ? own : parts.front();
-    const bool isWhole = std::all_of(parts.begin(), parts.end(), [&](const Json& each) { return each == first; }) &&
-                         (model[module].parameters.empty() || own == first);
-    if (isWhole || (!model[module].parameters.empty() && device))
-        map[model.pathOf(module)] = isWhole ? first : own;
-    if (!isWhole)
-        map.update(parts);
+    const Setting& setting = record.setting;
+    const bool hasField = !setting.label.empty() && setting.type != SettingType::Object;
+    return record.applies && isRunSetting(setting.key) && (hasField || record.isAlwaysCompared);
 }
 
 } // namespace
@@ -68,35 +45,33 @@ EffectivePlan::EffectivePlan(PlanDocument from) : document(std::move(from)), pla
     for (const KeyRecord& record : log.records)
         if (bearsOnMemory(record))
             settings.force(record.setting.key, {effectiveValue(document, record)});
-    settings.force("strategy.kind", {plan.strategy->kind()});
-    constexpr const char* saves[] = {"none", "sharded", "full"};
-    settings.force("training.save", {saves[static_cast<int>(plan.training.save)]});
+    set(keys::strategyKind, plan.strategy->kind());
+    set(keys::save, plan.training.save);
     if (plan.training.quantization)
-        settings.force("training.quantization.upcast",
-                       {plan.training.quantization->upcasts.value_or(!plan.strategy->shardsWeights())});
-    if (isKind("megatron"))
-        settings.erase("training.optimizer_impl"); // it has one Adam of its own
-    if (isKind("megatron") && plan.training.save == SaveKind::Full)
-        settings.force("training.save", {"sharded"}); // it saves in one way
-    if (isKind("device_map"))
-        settings.force("strategy.device_map", {explicitDeviceMap(plan)});
-    settings.force("cluster.nodes", {plan.cluster.nodes});
-    settings.force("cluster.gpus", {plan.cluster.gpusPerNode()});
+        set(keys::upcast, plan.training.quantization->upcasts.value_or(!plan.strategy->shardsWeights()));
+    if (strategy().normalize != nullptr)
+        strategy().normalize(*this);
+    set(keys::nodes, plan.cluster.nodes);
+    set(keys::gpus, Json(plan.cluster.gpusPerNode()));
 }
 
-bool EffectivePlan::isKind(std::string_view kinds) const {
-    return isAmong(plan.strategy->kind(), kinds);
+const StrategyConfig& EffectivePlan::strategy() const {
+    return strategyConfigOf(plan.strategy->kind());
+}
+
+bool EffectivePlan::isNativeTo(SourceKind file) const {
+    return strategy().nativeFile == file;
+}
+
+bool isRunSetting(std::string_view key) {
+    return keys::training.encloses(key) || keys::strategy.encloses(key) || keys::allocator.encloses(key);
 }
 
 std::string EffectivePlan::modelName() const {
     const std::string imported = originsOf(document).modelName;
-    return !imported.empty() ? imported : document.find("model.preset") != nullptr ? plan.modelName : "path/to/model";
-}
-
-Json explicitDeviceMap(const Plan& plan) {
-    Json map = Json::object();
-    addPlacement(*plan.model, plan.strategy->as<DeviceMapOptions>()->placement, ModuleId::Root, map);
-    return map;
+    return !imported.empty()                             ? imported
+           : document.find(keys::modelPreset) != nullptr ? plan.modelName
+                                                         : "path/to/model";
 }
 
 std::vector<std::string> differingKeys(const EffectivePlan& wanted, const EffectivePlan& got) {
@@ -113,9 +88,9 @@ void describeDifferences(const EffectivePlan& wanted, const EffectivePlan& got, 
         limits.differences.push_back(
             fmt::format("{} is {} in the plan, but will be {}.", key, quoteJson(wanted[key]), quoteJson(got[key])));
     // Another strategy has none of this one's options.
-    if (wanted["strategy.kind"] != got["strategy.kind"])
+    if (wanted[keys::strategyKind] != got[keys::strategyKind])
         for (const auto& [key, setting] : wanted.settings.items())
-            if (key.starts_with("strategy.") && got.settings.find(key) == nullptr &&
+            if (keys::strategy.encloses(key) && got.settings.find(key) == nullptr &&
                 wanted.document.find(key) != nullptr)
                 limits.differences.push_back(fmt::format("{} is {} in the plan, and has no counterpart.", key,
                                                          quoteJson(*wanted.document.find(key))));

@@ -6,13 +6,26 @@
 
 namespace headroom {
 
+struct StrategyConfig;
+
 /// A valid plan with every setting that applies to it, written or by default, in one spelling.
 struct EffectivePlan {
     explicit EffectivePlan(PlanDocument from);
 
     /// Null if the setting does not apply.
     [[nodiscard]] Json operator[](std::string_view key) const { return settings.valueOf(key); }
-    [[nodiscard]] bool isKind(std::string_view kinds) const;
+    template <class Value, ValueFor<Value> Given>
+    [[nodiscard]] bool has(const PlanKey<Value>& key, const Given& value) const {
+        return settings.has(key, value);
+    }
+    template <class Value, ValueFor<Value> Given>
+    void set(const PlanKey<Value>& key, const Given& value) {
+        settings.force(key, Stated{jsonOf(key, value)});
+    }
+
+    [[nodiscard]] const StrategyConfig& strategy() const;
+    /// Whether this kind of file is the strategy's own, which can say all of its options.
+    [[nodiscard]] bool isNativeTo(SourceKind file) const;
     /// What to call the model where a framework wants a hub name or a path.
     [[nodiscard]] std::string modelName() const;
 
@@ -28,7 +41,7 @@ std::vector<std::string> differingKeys(const EffectivePlan& wanted, const Effect
 void describeDifferences(const EffectivePlan& wanted, const EffectivePlan& got, const std::vector<std::string>& keys,
                          ExportLimits& limits);
 
-/// A plan's placement as transformers takes it: GPUs by number, and "cpu" and "disk" by name.
-Json explicitDeviceMap(const Plan& plan);
+/// Whether the key says how the run trains, and not what model or hardware it has.
+bool isRunSetting(std::string_view key);
 
 } // namespace headroom

@@ -2,12 +2,15 @@
 
 #include "core/base/json_text.h"
 #include "core/base/secrets.h"
+#include "core/base/spelling.h"
 #include "core/base/words.h"
 #include "core/configs/exporting/literals.h"
 #include "core/configs/exporting/writers.h"
 #include "core/configs/importing/import.h"
 #include "core/configs/importing/origins.h"
 #include "core/plan/sharing.h"
+#include "core/plan/strategy/pytorch_options.h"
+#include "core/plan/strategy/strategy_kinds.h"
 
 #include <fmt/format.h>
 
@@ -42,7 +45,7 @@ std::string bodyFor(const EffectivePlan& plan, SourceKind target) {
         return yamlBlock(withoutNulls(accelerateSettings(plan)));
     case SourceKind::Axolotl:
         return fmt::format("# Add your datasets, learning_rate and output_dir, and check base_model.{}\n{}",
-                           plan.isKind("single device_map") ? " Start it with --num-processes 1." : "",
+                           plan.strategy().launch == Launch::OneProcess ? " Start it with --num-processes 1." : "",
                            yamlBlock(withoutNulls(axolotlSettings(plan))));
     case SourceKind::ColossalAi:
         return colossalSnippet(plan);
@@ -83,27 +86,28 @@ std::string textWithNote(const EffectivePlan& plan, SourceKind target, Json note
 /// What no target has a place for.
 Json surroundingsOf(const EffectivePlan& plan, SourceKind target) {
     const PlanDocument& document = plan.document;
-    Json note{{"model", document.find("model.preset") != nullptr
+    Json note{{"model", document.find(keys::modelPreset) != nullptr
                             ? Json{{"preset", plan.plan.modelName}}
                             : Json{{"config", jsonWithSecretsHidden(document.modelConfig())}}}};
     if (target == SourceKind::Axolotl || target == SourceKind::DeviceMap)
         note["model_name"] = plan.modelName();
-    for (const std::string section : {"cluster", "allocator", "versions"})
+    for (const KeyPath section : {keys::cluster, keys::allocator, keys::versions})
         if (const Json* written = document.find(section); written != nullptr && written->is_object())
             for (const auto& item : written->items())
-                note[section + "." + item.key()] = item.value();
-    if (plan.isKind("single")) { // it uses only the first of the GPUs
-        note["cluster.gpus"] = Json::array({note["cluster.gpus"].front()});
-        note["cluster.gpus"].front()["count"] = note["cluster.nodes"] = 1;
+                note[section / item.key()] = item.value();
+    if (plan.plan.strategy->isOneProcess() && !plan.plan.strategy->spansGpus()) { // it uses only the first of the GPUs
+        note[keys::gpus.text()] = Json::array({note[keys::gpus.text()].front()});
+        note[keys::nodes.text()] = 1;
+        note[keys::gpus.text()].front()["count"] = 1;
     }
     return withoutNulls(note);
 }
 
 /// axolotl and Megatron are the training script. The other targets leave most of `training` to the user's own.
-bool isScriptsToSet(const std::string& key, SourceKind target) {
+bool isScriptsToSet(const EffectivePlan& plan, const std::string& key, SourceKind target) {
+    const std::vector<KeyPath>& own = plan.strategy().scriptsKeys;
     return target != SourceKind::Axolotl && target != SourceKind::Script &&
-           isAmong(key, "training.* strategy.zero_init strategy.no_sync strategy.gradient_as_bucket_view "
-                        "strategy.bucket_cap_mb strategy.find_unused_parameters strategy.limit_all_gathers");
+           (keys::training.encloses(key) || std::find(own.begin(), own.end(), key) != own.end());
 }
 
 std::vector<std::string> keysToCarry(const EffectivePlan& wanted, const EffectivePlan& got, SourceKind target,
@@ -112,10 +116,11 @@ std::vector<std::string> keysToCarry(const EffectivePlan& wanted, const Effectiv
     for (const Json& assumption : *got.document.find("imported.assumptions"))
         if (assumption.contains("key") && wanted.settings.find(assumption["key"].get<std::string>()) != nullptr)
             keys.push_back(assumption["key"].get<std::string>());
-    std::erase_if(keys, [&](const std::string& key) { return !isScriptsToSet(key, target) || note.contains(key); });
+    std::erase_if(keys,
+                  [&](const std::string& key) { return !isScriptsToSet(wanted, key, target) || note.contains(key); });
     // Defaults that follow another setting come right once that one is carried.
     const auto isDerived = [](const std::string& key) {
-        return isAmong(key, "*.load_dtype *.target_length *.evaluate.*");
+        return isOneOf(key, {keys::loadType, keys::targetLength}) || keys::evaluate.encloses(key);
     };
     if (!std::all_of(keys.begin(), keys.end(), isDerived))
         std::erase_if(keys, isDerived);
@@ -138,6 +143,17 @@ const ExportTarget* findExportTarget(std::string_view name) {
     return found != std::end(freshTargets) ? found : nullptr;
 }
 
+const ExportTarget* usualExportTarget(const PlanDocument& document) {
+    const Json* written = document.find(keys::strategyKind);
+    const std::string name = written != nullptr && written->is_string() ? lowerCase(written->get<std::string>())
+                                                                        : std::string(SingleOptions::name);
+    for (const StrategyKind& kind : strategyKinds())
+        for (const ExportTarget& target : freshTargets)
+            if (kind.name == name && strategyConfigOf(name).nativeFile == target.kind)
+                return &target;
+    return nullptr;
+}
+
 Export exportPlan(const PlanDocument& document, const ExportTarget& to) {
     const SourceKind target = to.kind;
     const EffectivePlan wanted(shareablePlan(document));
@@ -154,7 +170,7 @@ Export exportPlan(const PlanDocument& document, const ExportTarget& to) {
         const std::vector<std::string> differing = differingKeys(wanted, got);
         // The file overrules these, and what the script loads still counts where the file then raises it to fp32.
         for (const std::string& key : differing)
-            if (key != "training.weights" && !key.starts_with("cluster."))
+            if (key != keys::weights && !keys::cluster.encloses(key))
                 note.erase(key);
         result.text = textWithNote(wanted, target, note);
         describeDifferences(wanted, got, differing, result.limits);
@@ -162,7 +178,7 @@ Export exportPlan(const PlanDocument& document, const ExportTarget& to) {
         result.limits.differences.push_back(fmt::format("The plan cannot run this way: {}.", error.cause()));
     }
     for (const auto& item : note.items())
-        if (isAmong(item.key(), "training.* strategy.* allocator.*"))
+        if (isRunSetting(item.key()))
             result.limits.leftToScript.push_back(fmt::format("{} = {}", item.key(), quoteJson(item.value())));
     for (const ImportRemark& remark : originsOf(wanted.document).remarks)
         if (remark.kind == "Left out")

@@ -18,6 +18,8 @@ struct ExportTarget {
 std::span<const ExportTarget> exportTargets();
 /// Null if there is none of this name.
 const ExportTarget* findExportTarget(std::string_view name);
+/// The one that can say all the options of the plan's strategy; null if none can. The plan need not be valid.
+const ExportTarget* usualExportTarget(const PlanDocument& document);
 
 /// What a target does not say as the plan does.
 struct ExportLimits {

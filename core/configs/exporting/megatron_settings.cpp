@@ -1,6 +1,7 @@
 #include "core/base/error.h"
 #include "core/configs/exporting/writers.h"
 #include "core/plan/model/decoder.h"
+#include "core/plan/strategy/megatron_options.h"
 
 #include <algorithm>
 
@@ -10,7 +11,7 @@ namespace {
 Json megatronModel(const Plan& plan) {
     const Decoder* decoder = decoderOf(*plan.model);
     if (decoder == nullptr)
-        throw InputError("model",
+        throw InputError(keys::model.text(),
                          "Megatron's GPT takes causal language models, and " + plan.model->family + " is not one");
     const DecoderSpec& spec = decoder->spec;
     const bool hasExperts = spec.experts.count > 0;
@@ -66,7 +67,7 @@ Json megatronSettings(const EffectivePlan& plan, const OwnFile& own) {
     const DType type = plan.plan.computeType();
     const int replicas = std::max(1, degrees.replicas(plan.plan.cluster.worldSize()) / degrees.context);
     const bool recomputesAll = training.checkpointing == Checkpointing::Full;
-    const Json method = plan["strategy.recompute_method"];
+    const Json method = plan[keys::megatron::recomputesInBlock];
     Json flags = own.root == nullptr ? megatronModel(plan.plan) : Json::object();
     flags.update(
         {{"seq-length", training.sequenceLength},
@@ -75,28 +76,28 @@ Json megatronSettings(const EffectivePlan& plan, const OwnFile& own) {
           checkedProduct(checkedProduct(training.microBatch, training.gradientAccumulation), replicas)},
          {"bf16", onlyIf(type == DType::Bf16, true)},
          {"fp16", onlyIf(type == DType::Fp16, true)},
-         {"grad-reduce-in-bf16", onlyIf(type == DType::Bf16 && plan["strategy.grad_dtype"] == "bf16", true)},
+         {"grad-reduce-in-bf16",
+          onlyIf(type == DType::Bf16 && plan.has(keys::megatron::gradientType, DType::Bf16), true)},
          {"accumulate-allreduce-grads-in-fp32",
-          onlyIf(type == DType::Fp16 && plan["strategy.grad_dtype"] == "fp32", true)},
+          onlyIf(type == DType::Fp16 && plan.has(keys::megatron::gradientType, DType::Fp32), true)},
          {"tensor-model-parallel-size", degrees.tensor},
          {"sequence-parallel", onlyIf(degrees.splitsSequence, true)},
          {"pipeline-model-parallel-size", degrees.pipeline()},
          {"num-virtual-stages-per-pipeline-rank", onlyIf(degrees.virtualStages > 1, degrees.virtualStages)},
-         {"decoder-first-pipeline-num-layers", plan["strategy.first_stage_layers"]},
-         {"decoder-last-pipeline-num-layers", plan["strategy.last_stage_layers"]},
+         {"decoder-first-pipeline-num-layers", plan[keys::parallel::firstStageLayers]},
+         {"decoder-last-pipeline-num-layers", plan[keys::parallel::lastStageLayers]},
          {"context-parallel-size", onlyIf(degrees.context > 1, degrees.context)},
          {"cp-comm-type", onlyIf(degrees.allToAll, "a2a")},
          {"expert-model-parallel-size", onlyIf(degrees.expert > 1, degrees.expert)},
          {"use-distributed-optimizer", onlyIf(nearestZeroStage(plan) > 0, true)},
          {"make-vocab-size-divisible-by",
-          onlyIf(plan["strategy.make_vocab_size_divisible_by"] != 128, plan["strategy.make_vocab_size_divisible_by"])},
-         {"recompute-granularity",
-          onlyIf(training.checkpointing != Checkpointing::None, plan["training.checkpointing"])},
+          onlyIf(!plan.has(keys::megatron::vocabularyStep, 128), plan[keys::megatron::vocabularyStep])},
+         {"recompute-granularity", onlyIf(training.checkpointing != Checkpointing::None, plan[keys::checkpointing])},
          {"recompute-activations",
           onlyIf(own.at("recompute-activations") != nullptr && training.checkpointing == Checkpointing::Selective,
                  true)},
          {"recompute-method", onlyIf(recomputesAll, method.is_null() ? Json("uniform") : method)},
-         {"recompute-num-layers", onlyIf(recomputesAll, plan.settings.countOf("strategy.recompute_num_layers", 1))},
+         {"recompute-num-layers", onlyIf(recomputesAll, plan.settings.countOf(keys::megatron::recomputedLayers, 1))},
          {"attention-backend", onlyIf(training.attention != AttentionKind::Sdpa,
                                       training.attention == AttentionKind::Flash ? "flash" : "unfused")},
          {"cross-entropy-loss-fusion", onlyIf(training.loss == LossKind::Fused, true)},

@@ -3,6 +3,7 @@
 #include "core/base/json_text.h"
 #include "core/base/words.h"
 #include "core/configs/importing/baseline.h"
+#include "core/plan/strategy/device_map_options.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -36,7 +37,8 @@ Json sectionOver(std::initializer_list<const Json*> sections, Function valueOf) 
 
 /// A device map is one setting, and the options of two different strategies do not mix.
 bool mergesByMember(const std::string& key, const Json& plan, const Json& files) {
-    return plan.is_object() && files.is_object() && !isAmong(key, "strategy.device_map strategy.max_memory") &&
+    return plan.is_object() && files.is_object() &&
+           !isOneOf(key, {keys::device_map::map, keys::device_map::maxMemory}) &&
            (key != "strategy" || memberOrNull(plan, "kind") == memberOrNull(files, "kind"));
 }
 

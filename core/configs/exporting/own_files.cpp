@@ -1,4 +1,5 @@
 #include "core/base/json_text.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/configs/exporting/config_editor.h"
@@ -7,9 +8,8 @@
 #include "core/configs/exporting/writers.h"
 #include "core/configs/importing/baseline.h"
 #include "core/configs/importing/origins.h"
-#include "core/plan/sharing.h"
-#include "core/base/platform/text_file.h"
 #include "core/engine/predict.h"
+#include "core/plan/sharing.h"
 #include "core/prediction/text/headline.h"
 
 #include <fmt/format.h>
@@ -121,7 +121,7 @@ ExportLimits limitsOfRevision(const EffectivePlan& planned, const EffectivePlan&
     ExportLimits limits;
     std::vector<std::string> differing;
     for (const std::string& key : differingKeys(wanted, got)) {
-        if (key.starts_with("allocator.") || (!hasTrainer && key.starts_with("training.")))
+        if (keys::allocator.encloses(key) || (!hasTrainer && keys::training.encloses(key)))
             limits.leftToScript.push_back(fmt::format("{} = {}", key, quoteJson(wanted[key])));
         else
             differing.push_back(key);
@@ -166,7 +166,7 @@ Revision reviseOwnFiles(const PlanDocument& document) {
             continue;
         const OwnFile own{&source.root, hasTrainer};
         Reviser reviser{source, hasBatchAsImported(source, document), EditedText(source.text)};
-        if (source.kind != SourceKind::DeepSpeed || wanted.isKind("deepspeed"))
+        if (source.kind != SourceKind::DeepSpeed || wanted.isNativeTo(SourceKind::DeepSpeed))
             reviser.revise(writer(asWritten, own), writer(wanted, own), &source.root);
         std::string& bytes = request.contents[source.path];
         const std::string before = decodeText(bytes);
@@ -175,14 +175,14 @@ Revision reviseOwnFiles(const PlanDocument& document) {
                                   std::string(writer == megatronSettings ? "megatron" : nameOf(source.kind)), bytes,
                                   unifiedDiff(before, decodeText(bytes), source.path.filename().string())});
     }
-    if (hasTrainer && !wanted.isKind("deepspeed"))
+    if (hasTrainer && !wanted.isNativeTo(SourceKind::DeepSpeed))
         std::erase_if(request.files, [&](const std::filesystem::path& file) {
             return std::any_of(sources.begin(), sources.end(), [&](const Source& source) {
                 return source.path == file && source.kind == SourceKind::DeepSpeed;
             });
         });
 
-    request.base = request.base.value_or(document).with("cluster", *wanted.document.find("cluster"));
+    request.base = request.base.value_or(document).with(keys::cluster, *wanted.document.find(keys::cluster));
     revision.limits = limitsOfRevision(planned, wanted, EffectivePlan(importPlan(request)), hasTrainer);
     return revision;
 }

@@ -3,6 +3,9 @@
 #include "core/configs/exporting/literals.h"
 #include "core/configs/exporting/writers.h"
 #include "core/plan/model/decoder.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/device_map_options.h"
 
 #include <fmt/format.h>
 
@@ -30,13 +33,13 @@ Json withGpuNumbers(const Json& limits) {
 
 std::string colossalSnippet(const EffectivePlan& plan) {
     const Training& training = plan.plan.training;
-    const bool isGemini = plan.isKind("colossalai_gemini") || nearestZeroStage(plan) == 3;
+    const bool isGemini = nearestZeroStage(plan) == 3;
     Json arguments{{"precision", nameOf(isGemini && !isHalf(training.weights) ? DType::Bf16 : training.weights)}};
-    const bool offloads = plan["strategy.cpu_offload"] == true ||
-                          plan["strategy.config.zero_optimization.offload_optimizer.device"] == "cpu";
-    if (plan.isKind("colossalai_*")) {
+    const bool offloads =
+        plan.has(keys::cpuOffload, true) || plan.has(keys::deepspeed::optimizerDevice, OffloadDevice::Cpu);
+    if (plan.isNativeTo(SourceKind::ColossalAi)) {
         for (const auto& [key, setting] : plan.settings.items())
-            if (key.starts_with("strategy.") && !isAmong(key, "*.kind *.lazy_init"))
+            if (keys::strategy.encloses(key) && !isOneOf(key, {keys::strategyKind, keys::gemini::lazyInit}))
                 arguments[key.substr(key.find('.') + 1)] = setting.value;
     } else if (isGemini) {
         arguments.update({{"offload_optim_frac", offloads ? 1.0 : 0.0},
@@ -44,7 +47,7 @@ std::string colossalSnippet(const EffectivePlan& plan) {
     } else {
         arguments.update({{"stage", std::max(1, nearestZeroStage(plan))}, {"cpu_offload", offloads}});
     }
-    const bool isLazy = plan["strategy.lazy_init"] == true;
+    const bool isLazy = plan.has(keys::gemini::lazyInit, true);
     return fmt::format("from colossalai.booster import Booster\nfrom colossalai.booster.plugin import {0}\n{1}\nplugin "
                        "= {0}(\n{2})\nbooster = Booster(plugin=plugin)\n{3}",
                        isGemini ? "GeminiPlugin" : "LowLevelZeroPlugin",
@@ -54,13 +57,13 @@ std::string colossalSnippet(const EffectivePlan& plan) {
 
 std::string deviceMapSnippet(const EffectivePlan& plan) {
     const Training& training = plan.plan.training;
-    const Json* map = plan.isKind("device_map") ? plan.document.find("strategy.device_map") : nullptr;
-    const Json* limits = plan.document.find("strategy.max_memory");
+    const Json* map = plan.isNativeTo(SourceKind::DeviceMap) ? plan.document.find(keys::device_map::map) : nullptr;
+    const Json* limits = plan.document.find(keys::device_map::maxMemory);
     const bool isExplicit = map != nullptr && map->is_object();
     const Json arguments{
         {"attn_implementation", transformersAttentionName(training.attention)},
         {"device_map",
-         isExplicit ? plan["strategy.device_map"] : Json(map != nullptr ? lowerCase(map->get<std::string>()) : "auto")},
+         isExplicit ? plan[keys::device_map::map] : Json(map != nullptr ? lowerCase(map->get<std::string>()) : "auto")},
         {"max_memory", limits != nullptr && limits->is_object() && !isExplicit ? withGpuNumbers(*limits) : Json()}};
     const char* type = training.weights == DType::Bf16   ? "bfloat16"
                        : training.weights == DType::Fp16 ? "float16"

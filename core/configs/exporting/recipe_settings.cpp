@@ -1,22 +1,25 @@
 #include "core/base/words.h"
 #include "core/configs/exporting/writers.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 namespace headroom {
 namespace {
 
 Json trainingArguments(const EffectivePlan& plan, const OwnFile& own) {
     const Training& training = plan.plan.training;
-    const DType mixed = plan.isKind("deepspeed") ? training.weights : training.autocast.value_or(DType::Fp32);
+    const DType mixed =
+        plan.isNativeTo(SourceKind::DeepSpeed) ? training.weights : training.autocast.value_or(DType::Fp32);
     return {{"per_device_train_batch_size", training.microBatch},
             {"gradient_accumulation_steps", training.gradientAccumulation},
-            {"per_device_eval_batch_size", plan["training.evaluate.micro_batch"]},
+            {"per_device_eval_batch_size", plan[keys::evaluationBatch]},
             {"bf16", mixed == DType::Bf16},
             {"fp16", mixed == DType::Fp16},
             {"optim", onlyIf(training.optimizer != OptimizerKind::Muon, trainerOptimizerName(training))},
-            {"deepspeed",
-             onlyIf(plan.isKind("deepspeed"), own.at("deepspeed") != nullptr ? own.at("deepspeed")->json() : Json())},
+            {"deepspeed", onlyIf(plan.isNativeTo(SourceKind::DeepSpeed),
+                                 own.at("deepspeed") != nullptr ? own.at("deepspeed")->json() : Json())},
             {"ddp_find_unused_parameters",
-             onlyIf(own.at("ddp_find_unused_parameters") != nullptr, plan["strategy.find_unused_parameters"])}};
+             onlyIf(own.at("ddp_find_unused_parameters") != nullptr, plan[keys::ddp::findUnusedParameters])}};
 }
 
 std::string fullTypeName(const Json& type) {
@@ -46,19 +49,21 @@ Json trainerSettings(const EffectivePlan& plan, const OwnFile& own) {
            training.sequenceLength);
     revise(isTrainers ? "" : "micro_batch_size train_batch_size batch_size", training.microBatch);
     revise("gradient_accumulation_steps accumulation_steps", training.gradientAccumulation);
-    revise("resolution", plan["training.resolution"]);
+    revise("resolution", plan[keys::resolution]);
     revise("attn_implementation", transformersAttentionName(training.attention));
-    revise("lora_r lora_rank", plan["training.lora.rank"]);
-    revise("lora_dropout", plan["training.lora.dropout"]);
-    for (const std::string share : {"shard_param_frac", "offload_optim_frac", "offload_param_frac"})
-        revise(share, plan["strategy." + share]);
+    revise("lora_r lora_rank", plan[keys::loraRank]);
+    revise("lora_dropout", plan[keys::loraDropout]);
+    for (const KeyPath share :
+         {keys::gemini::shardedFraction, keys::gemini::offloadedOptimizer, keys::gemini::offloadedParameters})
+        revise(share.name(), plan[share]);
     return arguments;
 }
 
 Json llamaFactorySettings(const EffectivePlan& plan, const OwnFile& own) {
     const Training& training = plan.plan.training;
-    const Json type = plan["training.quantization.type"];
-    const bool isFourBits = type == "nf4" || type == "fp4";
+    const Json type = plan[keys::quantizedType];
+    const bool isFourBits =
+        plan.has(keys::quantizedType, QuantizedType::Nf4) || plan.has(keys::quantizedType, QuantizedType::Fp4);
     Json arguments = trainingArguments(plan, own);
     arguments.update(
         {{"cutoff_len", training.sequenceLength},
@@ -67,8 +72,8 @@ Json llamaFactorySettings(const EffectivePlan& plan, const OwnFile& own) {
                                                          : "full"},
          {"freeze_trainable_layers",
           onlyIf(training.frozenLayers > 0, std::ssize(plan.plan.model->blocks) - training.frozenLayers)},
-         {"lora_rank", plan["training.lora.rank"]},
-         {"lora_dropout", plan["training.lora.dropout"]},
+         {"lora_rank", plan[keys::loraRank]},
+         {"lora_dropout", plan[keys::loraDropout]},
          {"lora_target", !training.lora
                              ? Json()
                              : Json(training.lora->targets.empty() ? "all" : joinedWith(training.lora->targets, ","))},
@@ -76,9 +81,10 @@ Json llamaFactorySettings(const EffectivePlan& plan, const OwnFile& own) {
           training.lora ? onlyIf(!training.lora->alsoTrained.empty(), joinedWith(training.lora->alsoTrained, ","))
                         : Json()},
          {"quantization_bit", onlyIf(!type.is_null(), isFourBits ? 4 : 8)},
-         {"quantization_type", onlyIf(type == "fp4", type)},
-         {"double_quantization", onlyIf(plan["training.quantization.double_quant"] == false, false)},
-         {"pure_bf16", onlyIf(!training.lora && training.weights == DType::Bf16 && !plan.isKind("deepspeed"), true)},
+         {"quantization_type", onlyIf(plan.has(keys::quantizedType, QuantizedType::Fp4), type)},
+         {"double_quantization", onlyIf(plan.has(keys::doubleQuantization, false), false)},
+         {"pure_bf16",
+          onlyIf(!training.lora && training.weights == DType::Bf16 && !plan.isNativeTo(SourceKind::DeepSpeed), true)},
          {"disable_gradient_checkpointing", training.checkpointing == Checkpointing::None},
          {"use_unsloth_gc", training.offloadsActivations},
          {"use_muon", training.optimizer == OptimizerKind::Muon},
@@ -101,8 +107,8 @@ Json torchtuneSettings(const EffectivePlan& plan, const OwnFile& own) {
                                           "torch.optim.Muon"};
     const bool hasAdapters = own.at("model.lora_attn_modules") != nullptr;
     return {{"model",
-             {{"lora_rank", onlyIf(hasAdapters, plan["training.lora.rank"])},
-              {"lora_dropout", onlyIf(hasAdapters, plan["training.lora.dropout"])}}},
+             {{"lora_rank", onlyIf(hasAdapters, plan[keys::loraRank])},
+              {"lora_dropout", onlyIf(hasAdapters, plan[keys::loraDropout])}}},
             {"tokenizer", {{"max_seq_len", training.sequenceLength}}},
             {"batch_size", training.microBatch},
             {"gradient_accumulation_steps", training.gradientAccumulation},
@@ -112,11 +118,11 @@ Json torchtuneSettings(const EffectivePlan& plan, const OwnFile& own) {
               {"fused",
                onlyIf(training.optimizer == OptimizerKind::AdamW, training.optimizerImpl == OptimizerImpl::Fused)}}},
             {"optimizer_in_bwd", training.stepsInBackward},
-            {"loss", {{"num_output_chunks", plan["training.loss_chunks"]}}},
+            {"loss", {{"num_output_chunks", plan[keys::lossChunks]}}},
             {"enable_activation_checkpointing", training.checkpointing != Checkpointing::None},
             {"enable_activation_offloading", training.offloadsActivations},
-            {"fsdp_cpu_offload", onlyIf(plan["strategy.cpu_offload"] == true, true)},
-            {"fsdp_reshard_after_forward", onlyIf(plan["strategy.reshard_after_forward"] == false, false)}};
+            {"fsdp_cpu_offload", onlyIf(plan.has(keys::cpuOffload, true), true)},
+            {"fsdp_reshard_after_forward", onlyIf(plan.has(keys::fsdp::reshardAfterForward, false), false)}};
 }
 
 Json torchtitanSettings(const EffectivePlan& plan, const OwnFile& own) {
@@ -132,12 +138,12 @@ Json torchtitanSettings(const EffectivePlan& plan, const OwnFile& own) {
                onlyIf(!hasStages && training.gradientAccumulation > 1,
                       checkedProduct(perStep, degrees.replicas(plan.plan.cluster.worldSize()) / degrees.context))},
               {"seq_len", training.sequenceLength},
-              {"dtype", fullTypeName(plan["training.weights"])},
+              {"dtype", fullTypeName(plan[keys::weights])},
               {"mixed_precision_param", fullTypeName(nameOf(plan.plan.computeType()))},
-              {"enable_cpu_offload", plan["strategy.cpu_offload"] == true}}},
+              {"enable_cpu_offload", plan.has(keys::cpuOffload, true)}}},
             {"optimizer",
              {{"implementation",
-               training.optimizerImpl == OptimizerImpl::ForLoop ? Json("for-loop") : plan["training.optimizer_impl"]},
+               training.optimizerImpl == OptimizerImpl::ForLoop ? Json("for-loop") : plan[keys::optimizerImpl]},
               {"early_step_in_backward", training.stepsInBackward}}},
             {"parallelism",
              {{"data_parallel_replicate_degree", shardedReplicas(plan)},
@@ -148,11 +154,12 @@ Json torchtitanSettings(const EffectivePlan& plan, const OwnFile& own) {
               {"pipeline_parallel_microbatch_size", onlyIf(hasStages, training.microBatch)},
               {"pipeline_parallel_schedule", onlyIf(hasStages, degrees.virtualStages > 1 ? "Interleaved1F1B" : "1F1B")},
               {"fsdp_reshard_after_forward",
-               onlyIf(plan.isKind("fsdp2"), (plan["strategy.reshard_after_forward"] != false) != hasStages ? "default"
-                                            : hasStages                                                    ? "always"
-                                                        : "never")}}},
+               onlyIf(plan.strategy().fsdpVersion == 2, plan.has(keys::fsdp::reshardAfterForward, false) == hasStages
+                                                            ? "default"
+                                                        : hasStages ? "always"
+                                                                    : "never")}}},
             {"activation_checkpoint",
-             {{"mode", isByLayer ? Json("selective") : plan["training.checkpointing"]},
+             {{"mode", isByLayer ? Json("selective") : plan[keys::checkpointing]},
               {"selective_ac_option", isByLayer ? std::to_string(training.checkpointEvery) : "op"}}}};
 }
 

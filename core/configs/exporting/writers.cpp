@@ -1,6 +1,7 @@
 #include "core/configs/exporting/writers.h"
 
 #include "core/base/words.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <algorithm>
 
@@ -21,14 +22,12 @@ std::string OwnFile::spelling(std::initializer_list<std::string> paths) const {
 }
 
 int nearestZeroStage(const EffectivePlan& plan) {
-    if (plan.isKind("deepspeed colossalai_zero"))
-        return plan[plan.isKind("deepspeed") ? "strategy.config.zero_optimization.stage" : "strategy.stage"].get<int>();
-    if (plan["strategy.sharding_strategy"] == "NO_SHARD")
-        return 0;
-    if (plan["strategy.sharding_strategy"] == "SHARD_GRAD_OP" || plan["strategy.reshard_after_forward"] == false ||
-        plan.isKind("apex_distributed_adam"))
-        return 2;
-    return plan.plan.strategy->shardsWeights() ? 3 : plan["strategy.distributed_optimizer"] == true ? 1 : 0;
+    return plan.strategy().nearestZeroStage(plan);
+}
+
+Json acceleratesShardingName(const EffectivePlan& plan) {
+    return plan.has(keys::fsdp::sharding, ShardingStrategy::HybridShardZero2) ? Json("HYBRID_SHARD_ZERO2")
+                                                                              : plan[keys::fsdp::sharding];
 }
 
 std::string trainerOptimizerName(const Training& training) {
@@ -48,7 +47,7 @@ std::string transformersAttentionName(AttentionKind attention) {
 
 std::int64_t shardedReplicas(const EffectivePlan& plan) {
     const int holders = plan.plan.strategy->parallelism.replicas(plan.plan.cluster.worldSize());
-    return holders / plan.settings.countOf("strategy.shard_size", holders);
+    return holders / plan.settings.countOf(keys::fsdp::shardSize, holders);
 }
 
 Json onlyIf(bool wanted, Json value) {

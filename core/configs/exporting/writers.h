@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/configs/exporting/effective.h"
+#include "core/configs/strategies/strategy_config.h"
 
 namespace headroom {
 
@@ -34,6 +35,8 @@ std::string deviceMapSnippet(const EffectivePlan& plan);
 
 /// The ZeRO stage that shards what the plan's strategy does.
 int nearestZeroStage(const EffectivePlan& plan);
+/// FSDP1's sharding strategy as accelerate and axolotl spell it; null under any other strategy.
+Json acceleratesShardingName(const EffectivePlan& plan);
 /// Trainer's `optim`.
 std::string trainerOptimizerName(const Training& training);
 std::string transformersAttentionName(AttentionKind attention);

@@ -45,10 +45,10 @@ Json baselineOf(const PlanDocument& document) {
 
 ImportRequest requestForOwnFiles(const PlanDocument& document) {
     const PlanDocument baseline(baselineOf(document));
-    const bool hasCards = baseline.find("cluster.gpus.0") != nullptr;
+    const bool hasCards = baseline.find(keys::gpus / "0") != nullptr;
     ImportRequest request{.settings = recordedAnswers(document),
-                          .base = PlanDocument(Json{{"model", *document.find("model")},
-                                                    {"cluster", *(hasCards ? baseline : document).find("cluster")}},
+                          .base = PlanDocument(Json{{"model", *document.find(keys::model)},
+                                                    {"cluster", *(hasCards ? baseline : document).find(keys::cluster)}},
                                                document.file()),
                           .keepsModel = true,
                           .isLenient = true};

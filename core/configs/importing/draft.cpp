@@ -19,14 +19,6 @@ void Origin::fail(const std::string& cause) const {
     throw InputError({}, fmt::format("line {}: {}{}{}", line, name, name.empty() ? "" : ": ", cause), file);
 }
 
-Stated guessed(Json value, std::string reason) {
-    return {std::move(value), {Standing::Guess, std::move(reason)}};
-}
-
-Stated byDefault(Json value, std::string reason) {
-    return {std::move(value), {Standing::ToolDefault, std::move(reason)}};
-}
-
 bool isUnderKey(std::string_view key, std::string_view parent) {
     return key.starts_with(parent) && (key.size() == parent.size() || key[parent.size()] == '.');
 }

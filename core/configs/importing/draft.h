@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/json.h"
+#include "core/plan/keys/plan_key.h"
 
 #include <nlohmann/json.hpp>
 
@@ -38,13 +39,48 @@ struct Stated {
     Origin origin;
 
     /// Another value that follows from this one.
-    [[nodiscard]] Stated implies(Json other) const { return {std::move(other), origin}; }
+    template <class Value = Json>
+    [[nodiscard]] auto implies(Value other) const;
     [[nodiscard]] bool isWritten() const { return origin.standing >= Standing::Written; }
 };
 
+/// A Stated that remembers its value's C++ type, so that offering it for a key of another type does not compile.
+template <class Value>
+struct StatedAs : Stated {};
+
+/// One of an enum's values. It becomes a word only when it is offered for a key, since the key has the words.
+template <class Value>
+struct StatedChoice {
+    Value value;
+    Origin origin;
+};
+
+template <class Value>
+auto statedAs(Value value, Origin origin) {
+    if constexpr (std::is_enum_v<Value>)
+        return StatedChoice<Value>{value, std::move(origin)};
+    else if constexpr (std::same_as<Value, Json> || std::same_as<Value, std::string>)
+        return Stated{Json(std::move(value)), std::move(origin)}; // from the user's file: reading the plan checks it
+    else
+        return StatedAs<std::conditional_t<std::same_as<Value, int>, std::int64_t, Value>>{
+            {Json(std::move(value)), std::move(origin)}};
+}
+
+template <class Value>
+auto Stated::implies(Value other) const {
+    return statedAs(std::move(other), origin);
+}
+
 /// `reason` is a sentence for the user, which becomes a finding.
-Stated guessed(Json value, std::string reason);
-Stated byDefault(Json value, std::string reason);
+template <class Value = Json>
+auto guessed(Value value, std::string reason) {
+    return statedAs(std::move(value), {Standing::Guess, std::move(reason)});
+}
+
+template <class Value>
+auto byDefault(Value value, std::string reason) {
+    return statedAs(std::move(value), {Standing::ToolDefault, std::move(reason)});
+}
 
 /// Values by dotted key, each the best-founded of those offered.
 class Draft {
@@ -53,18 +89,53 @@ public:
 
     void offer(std::string_view key, Stated stated);
     void force(std::string_view key, Stated stated);
+
+    // The same for a value whose type is known, which must be the key's.
+    template <class Value, class Given>
+    void offer(const PlanKey<Value>& key, const StatedAs<Given>& stated) {
+        offer(key.path, checked(key, stated));
+    }
+    template <class Value, class Given>
+    void offer(const PlanKey<Value>& key, const StatedChoice<Given>& stated) {
+        offer(key.path, checked(key, stated));
+    }
+    template <class Value, class Given>
+    void force(const PlanKey<Value>& key, const StatedAs<Given>& stated) {
+        force(key.path, checked(key, stated));
+    }
+    template <class Value, class Given>
+    void force(const PlanKey<Value>& key, const StatedChoice<Given>& stated) {
+        force(key.path, checked(key, stated));
+    }
+
     /// With the keys under it.
     void erase(std::string_view key);
 
     [[nodiscard]] const Stated* find(std::string_view key) const;
     /// Null if there is none.
     [[nodiscard]] Json valueOf(std::string_view key) const;
+    template <class Value, ValueFor<Value> Given>
+    [[nodiscard]] bool has(const PlanKey<Value>& key, const Given& value) const {
+        return valueOf(key) == jsonOf(key, value);
+    }
     [[nodiscard]] std::int64_t countOf(std::string_view key, std::int64_t fallback) const;
     /// Whether the key, or any under it, is set to something other than false or null.
     [[nodiscard]] bool isOn(std::string_view key) const;
     [[nodiscard]] const std::vector<Item>& items() const { return items_; }
 
 private:
+    template <class Value, ValueFor<Value> Given>
+    static Stated checked(const PlanKey<Value>& key, const StatedAs<Given>& stated) {
+        if constexpr (std::same_as<Value, bool>) // some flags are written as words, such as "auto" and "static"
+            return {jsonOf(key, stated.value == true), stated.origin};
+        else
+            return stated;
+    }
+    template <class Value, ValueFor<Value> Given>
+    static Stated checked(const PlanKey<Value>& key, const StatedChoice<Given>& stated) {
+        return {jsonOf(key, stated.value), stated.origin};
+    }
+
     std::vector<Item> items_;
 };
 

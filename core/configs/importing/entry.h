@@ -41,9 +41,12 @@ public:
     [[nodiscard]] std::string floatType(std::string_view fallback) const;
 
     /// A value that follows from this key, or from the tool's default if it is absent.
-    [[nodiscard]] Stated says(Json value) const { return {std::move(value), origin()}; }
-    [[nodiscard]] Stated count(std::int64_t fallback) const { return says(integer(fallback)); }
-    [[nodiscard]] Stated toggle(bool fallback) const { return says(flag(fallback)); }
+    template <class Value = Json>
+    [[nodiscard]] auto says(Value value) const {
+        return statedAs(std::move(value), origin());
+    }
+    [[nodiscard]] StatedAs<std::int64_t> count(std::int64_t fallback) const { return says(integer(fallback)); }
+    [[nodiscard]] StatedAs<bool> toggle(bool fallback) const { return says(flag(fallback)); }
     [[nodiscard]] Origin origin() const;
 
     [[noreturn]] void fail(const std::string& cause) const;

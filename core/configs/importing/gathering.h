@@ -16,7 +16,7 @@ inline constexpr std::string_view gpusPerNode = "gpus_per_node";
 inline constexpr std::string_view processes = "processes";      ///< on all nodes
 inline constexpr std::string_view hiddenCount = "hidden_count"; ///< why the files do not tell the processes
 inline constexpr std::string_view modelNames = "model_names";   ///< a list, the surest first
-inline constexpr std::string_view kind = "kind";                ///< a strategy's, or "fsdp" of either version
+inline constexpr std::string_view kind = "kind";                ///< a strategy's name, or eitherFsdp
 inline constexpr std::string_view precision = "precision";      ///< mixed: "no", "bf16", "fp16", or "auto" by the cards
 inline constexpr std::string_view loadedAs = "loaded_as";       ///< a type, or "auto" by the cards
 inline constexpr std::string_view upcastsTrained = "upcasts_trained";
@@ -27,6 +27,9 @@ inline constexpr std::string_view saves = "saves";
 inline constexpr std::string_view zeroInit = "zero_init";
 inline constexpr std::string_view weightLimits = "weight_limits"; ///< axolotl's: a map, or one size for every GPU
 inline constexpr std::string_view deviceMap = "device_map";
+
+/// A value of `kind`, for FSDP whose version is settled later.
+inline constexpr std::string_view eitherFsdp = "fsdp";
 } // namespace run
 
 /// What the readers have found so far. They only record; settling then decides what follows from all of it together.
@@ -57,9 +60,9 @@ public:
 
     Draft plan; ///< by plan key
     Draft run;  ///< what decides plan keys only together with something else
-    Draft fsdp; ///< options of either version
+    Draft fsdp; ///< options of either version, by plan key; also "version" and "checkpoints"
     Draft ddp;
-    Draft parallel; ///< degrees, by strategy key
+    Draft parallel; ///< degrees, by plan key
 
     std::optional<ConfigNode> deepSpeed;
     const Source* givenDeepSpeed = nullptr; ///< one that the user gave, which stands in for any that a file names

@@ -31,7 +31,7 @@ std::string wholeKeyFor(const std::string& key, const PlanDocument& document) {
 [[noreturn]] void refuseGivenSetting(const GivenSetting& setting, const PlanDocument& document) {
     if (setting.key == trainerQuestion || setting.key == methodQuestion)
         throw InputError(setting.option, "goes only with the arguments of transformers' Trainer or TRL");
-    const std::string hint = didYouMean("training." + setting.key, settingKeysOf(document));
+    const std::string hint = didYouMean(keys::training / setting.key, settingKeysOf(document));
     throw InputError(setting.option, quoteJson(setting.key) + " is neither a plan's key nor one that was asked for" +
                                          (hint.empty() ? "; `headroom schema` lists the keys" : hint));
 }
@@ -71,16 +71,16 @@ GivenSetting parseGivenSetting(std::string_view text) {
 PlanDocument withGivenSettings(PlanDocument document, std::vector<GivenSetting> settings) {
     // Another strategy clears the options of the last, so it goes before its own options.
     std::stable_partition(settings.begin(), settings.end(),
-                          [](const GivenSetting& setting) { return setting.key == "strategy.kind"; });
+                          [](const GivenSetting& setting) { return setting.key == keys::strategyKind; });
     for (GivenSetting& setting : settings) {
         if (!setting.isPlanKey())
             setting.key = wholeKeyFor(setting.key, document);
         if (!setting.isPlanKey())
             refuseGivenSetting(setting, document);
-        if (setting.key.starts_with("model.config."))
-            document = document.with("model", {{"config", document.modelConfig()}});
-        else if (setting.key == "model.preset")
-            document = document.without("model");
+        if (keys::modelConfig.encloses(setting.key))
+            document = document.with(keys::model, {{"config", document.modelConfig()}});
+        else if (setting.key == keys::modelPreset)
+            document = document.without(keys::model);
         const Json value = setting.value();
         document = value.is_null() ? document.without(setting.key) : withSetting(document, setting.key, value);
     }

@@ -5,11 +5,11 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/plan/catalog/catalog.h"
 #include "core/configs/importing/baseline.h"
 #include "core/configs/importing/origins.h"
 #include "core/configs/importing/settle.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/catalog/catalog.h"
 #include "core/plan/sharing.h"
 
 #include <fmt/format.h>
@@ -98,8 +98,9 @@ Roles openGiven(Gathering& found) {
 void inherit(const std::string& key, const Stated& stated, Gathering& found) {
     if (isAmong(key, "model model_name strategy.*"))
         found.run.force(key, stated); // settling decides whether these apply
-    else if (isAmong(key, "cluster.* allocator.* versions.*") ||
-             (!found.hasRecipe && isAmong(key, "training.* strategy name notes")))
+    else if (keys::cluster.encloses(key) || keys::allocator.encloses(key) || keys::versions.encloses(key) ||
+             (!found.hasRecipe &&
+              (keys::training.encloses(key) || key == keys::strategy || isAmong(key, "name notes"))))
         found.plan.offer(key, stated);
 }
 
@@ -109,7 +110,7 @@ void inheritPlan(const PlanDocument& base, const Roles& roles, Gathering& found)
         if (!isAmong(section.key(),
                      "$schema format name notes imported model cluster training strategy allocator versions"))
             (void)base.resolve(); // which refuses the key, where leaving it out would lose its settings
-        if (section.key() == "model" && base.find("model.config_file") != nullptr)
+        if (section.key() == "model" && base.find(keys::modelFile) != nullptr)
             inherit("model", {{{"config", base.modelConfig()}}, origin}, found);
         else if (isAmong(section.key(), "model name notes") ||
                  (section.key() == "strategy" && !roles.choosesStrategy()))
@@ -123,9 +124,9 @@ void inheritPlan(const PlanDocument& base, const Roles& roles, Gathering& found)
 void inheritNote(const ConfigNode& note, Gathering& found) {
     for (const ConfigNode& entry : note.children)
         inherit(entry.key,
-                {entry.key == "model"                          ? cleanConfig(entry, found)
-                 : isAmong(entry.key, "versions.* model_name") ? Json(entry.text)
-                                                               : entry.json(),
+                {entry.key == "model"                                              ? cleanConfig(entry, found)
+                 : keys::versions.encloses(entry.key) || entry.key == "model_name" ? Json(entry.text)
+                                                                                   : entry.json(),
                  {Standing::Inherited, "the export's note", entry.file, entry.line}},
                 found);
 }
@@ -152,7 +153,7 @@ Json recordOf(const Gathering& found) {
     for (const Source& source : found.sources)
         if (!source.path.empty() && source.kind != SourceKind::Plan)
             record["files"].push_back({{"path", source.path.string()}, {"kind", nameOf(source.kind)}});
-    record["model_checksum"] = checksumOf(found.plan.valueOf("model"));
+    record["model_checksum"] = checksumOf(found.plan.valueOf(keys::model));
     if (const auto name = nameForTransformers(found))
         record["model_name"] = *name;
     for (const GivenSetting& answer : found.request.settings)

@@ -55,8 +55,8 @@ std::string briefly(const Json& value) {
 
 Origins originsOf(const PlanDocument& document) {
     Origins origins;
-    if (const Json* record = document.find("imported"); record != nullptr && document.find("model") != nullptr) {
-        origins.hasOtherModel = memberText(*record, "model_checksum") != checksumOf(*document.find("model"));
+    if (const Json* record = document.find("imported"); record != nullptr && document.find(keys::model) != nullptr) {
+        origins.hasOtherModel = memberText(*record, "model_checksum") != checksumOf(*document.find(keys::model));
         origins.modelName = origins.hasOtherModel ? "" : memberText(*record, "model_name");
     }
     origins.files = importedFilesOf(document);

@@ -14,13 +14,13 @@ namespace headroom {
 namespace {
 
 /// The tools' names for the plan keys that take their values unchanged.
-constexpr std::pair<std::string_view, std::string_view> namesOfPlanKeys[] = {
-    {"training.micro_batch", "per_device_train_batch_size per_gpu_train_batch_size micro_batch_size batch_size b "
-                             "train_micro_batch_size_per_gpu"},
-    {"training.sequence_length", "max_length max_seq_length model_max_length block_size max_seq_len seq_length seq_len "
-                                 "max_source_length max_len l cutoff_len sequence_len"},
-    {"training.gradient_accumulation", "gradient_accumulation_steps accumulation_steps"},
-    {"training.lora.rank", "lora_r lora_rank"}};
+constexpr std::pair<KeyPath, std::string_view> namesOfPlanKeys[] = {
+    {keys::microBatch, "per_device_train_batch_size per_gpu_train_batch_size micro_batch_size batch_size b "
+                       "train_micro_batch_size_per_gpu"},
+    {keys::sequenceLength, "max_length max_seq_length model_max_length block_size max_seq_len seq_length seq_len "
+                           "max_source_length max_len l cutoff_len sequence_len"},
+    {keys::accumulation, "gradient_accumulation_steps accumulation_steps"},
+    {keys::loraRank, "lora_r lora_rank"}};
 
 /// Without the sections that it lies in: "seq_len" for training.seq-len.
 std::string ownKeyOf(const ConfigNode& node) {
@@ -31,7 +31,7 @@ std::string questionKeyOf(const ConfigNode& node) {
     std::string own = ownKeyOf(node);
     for (const auto& [planKey, names] : namesOfPlanKeys)
         if (isAmong(own, names))
-            return std::string(planKey);
+            return planKey.text();
     return own;
 }
 

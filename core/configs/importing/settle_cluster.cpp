@@ -1,5 +1,6 @@
 #include "core/configs/importing/gpu_list.h"
 #include "core/configs/importing/settle.h"
+#include "core/plan/strategy/device_map_options.h"
 
 #include <fmt/format.h>
 
@@ -34,7 +35,7 @@ Stated nodesFor(std::int64_t total, const Origin& origin, const Gathering& found
         return *found.run.find(run::nodes);
     const std::int64_t each =
         planned && nodes > 1 ? std::max<std::int64_t>(1, planned->value.get<std::int64_t>() / nodes) : usualGpusPerNode;
-    const bool isOneProcess = found.run.valueOf(run::kind) == "device_map" ||
+    const bool isOneProcess = found.run.valueOf(run::kind) == DeviceMapOptions::name ||
                               found.run.find(run::deviceMap) != nullptr || found.run.find(run::weightLimits) != nullptr;
     if (total <= usualGpusPerNode || total % each != 0 || isOneProcess || (planned && planned->value == total))
         return {1, origin};
@@ -46,14 +47,14 @@ Stated nodesFor(std::int64_t total, const Origin& origin, const Gathering& found
 
 bool settleCluster(Gathering& found) {
     Draft& plan = found.plan;
-    const Stated* inherited = plan.find("cluster.gpus");
+    const Stated* inherited = plan.find(keys::gpus);
     const bool isOption = !found.request.gpus.empty();
     if (!isOption && (inherited == nullptr || !inherited->value.is_array() || inherited->value.empty() ||
                       !inherited->value.front().is_object()))
         return false;
     const Origin origin = isOption ? Origin{Standing::Option, "--gpus"} : inherited->origin;
     GpuList list =
-        isOption ? parseGpuList(found.request.gpus) : GpuList{inherited->value, plan.countOf("cluster.nodes", 1), true};
+        isOption ? parseGpuList(found.request.gpus) : GpuList{inherited->value, plan.countOf(keys::nodes, 1), true};
     const std::int64_t offered = cardCount(list.cards) * list.nodes.value_or(1);
     const std::optional<Stated> planned = processesInFiles(found.run);
     if (!planned && !list.hasCount && found.run.find(run::hiddenCount) != nullptr)
@@ -77,8 +78,8 @@ bool settleCluster(Gathering& found) {
         list.cards = Json::array({list.cards.front()});
         list.cards.front()["count"] = total / nodes.value.get<std::int64_t>();
     }
-    plan.force("cluster.nodes", nodes);
-    plan.force("cluster.gpus", {list.cards, origin});
+    plan.force(keys::nodes, nodes);
+    plan.force(keys::gpus, {list.cards, origin});
     if (!isOption && origin.file.empty())
         found.noteAssumption("The files do not say which GPUs, so those of the plan that was open are assumed.");
     return true;

@@ -4,6 +4,7 @@
 #include "core/base/words.h"
 #include "core/configs/importing/settle.h"
 #include "core/plan/sharing.h"
+#include "core/plan/strategy/deepspeed_options.h"
 
 #include <fmt/format.h>
 
@@ -39,18 +40,19 @@ public:
         const Json* stage = config_.find("zero_optimization.stage");
         const bool shardsWeights = stage != nullptr && *stage == 3;
         if (const Stated* init = found_.run.find(run::zeroInit); init != nullptr && shardsWeights)
-            found_.plan.offer("strategy.zero_init", *init);
+            found_.plan.offer(keys::deepspeed::zeroInit, *init);
         if (!shardsWeights)
-            found_.plan.erase("strategy.zero_init");
+            found_.plan.erase(keys::deepspeed::zeroInit);
         const bool gathers = isTrue("zero_optimization.stage3_gather_16bit_weights_on_model_save") ||
                              isTrue("zero_optimization.gather_16bit_weights_on_model_save") ||
                              isTrue("zero_optimization.stage3_gather_fp16_weights_on_model_save");
         if (found_.run.isOn(run::saves))
-            found_.plan.offer("training.save",
-                              found_.run.find(run::saves)->implies(shardsWeights && !gathers ? "sharded" : "full"));
+            found_.plan.offer(
+                keys::save,
+                found_.run.find(run::saves)->implies(shardsWeights && !gathers ? SaveKind::Sharded : SaveKind::Full));
         found_.plan.force(
-            "strategy.config",
-            {config_.json(), found_.deepSpeed ? root_.origin() : found_.plan.find("strategy.kind")->origin});
+            keys::deepspeed::config,
+            {config_.json(), found_.deepSpeed ? root_.origin() : found_.plan.find(keys::strategyKind)->origin});
     }
 
 private:
@@ -71,7 +73,7 @@ private:
     }
 
     /// The number in the config, unless the trainer has one of its own.
-    void settleBatchKey(const char* name, const char* key) {
+    void settleBatchKey(const char* name, const PlanKey<std::int64_t>& key) {
         const Entry entry = root_[name];
         if (!entry || isAuto(name))
             return;
@@ -86,8 +88,8 @@ private:
     }
 
     void settleBatch() {
-        constexpr const char* microKey = "training.micro_batch";
-        constexpr const char* stepsKey = "training.gradient_accumulation";
+        constexpr auto microKey = keys::microBatch;
+        constexpr auto stepsKey = keys::accumulation;
         settleBatchKey("train_micro_batch_size_per_gpu", microKey);
         settleBatchKey("gradient_accumulation_steps", stepsKey);
         Draft& plan = found_.plan;
@@ -101,7 +103,7 @@ private:
             return;
         }
         // DeepSpeed derives whichever of the three is missing.
-        const auto isGiven = [&](const char* key) { return plan.find(key) != nullptr && plan.find(key)->isWritten(); };
+        const auto isGiven = [&](KeyPath key) { return plan.find(key) != nullptr && plan.find(key)->isWritten(); };
         const std::int64_t each = total.integer(1) / ranks_;
         if (!isGiven(stepsKey))
             plan.force(stepsKey,
@@ -125,40 +127,40 @@ private:
         const std::string bf16 = config_.find("bfloat16") != nullptr ? "bfloat16" : "bf16";
         const bool isFp16 = isTrue("fp16.enabled");
         if (isTrue("torch_autocast.enabled"))
-            return plan.erase("training.weights");
+            return plan.erase(keys::weights);
         if (isFp16 || isTrue(bf16 + ".enabled")) {
             const Stated type = root_[isFp16 ? "fp16" : bf16]["enabled"].says(isFp16 ? "fp16" : "bf16");
             if (mixed != nullptr && mixed->value != "no" && mixed->value != type.value)
                 found_.noteAdjustment(type.origin,
                                       "The DeepSpeed config and the trainer ask for different 16-bit types, so the run "
                                       "refuses to start. The figures take the config's.");
-            return plan.force("training.weights", type);
+            return plan.force(keys::weights, type);
         }
         const auto isOpen = [&](const std::string& type) {
             return config_.find(type + ".enabled") == nullptr || isAuto(type + ".enabled");
         };
         if (mixed != nullptr && mixed->value != "no" && isOpen(mixed->value == "bf16" ? bf16 : "fp16"))
-            return plan.force("training.weights", *mixed);
+            return plan.force(keys::weights, *mixed);
         const bool hasAuto = isAuto(bf16 + ".enabled") || isAuto("fp16.enabled");
         if (mixed != nullptr && (hasAuto || (isOpen(bf16) && isOpen("fp16"))))
-            return plan.force("training.weights", mixed->implies("fp32"));
+            return plan.force(keys::weights, mixed->implies(DType::Fp32));
         if (hasAuto)
-            return plan.offer("training.weights",
-                              guessed(isAuto(bf16 + ".enabled") ? "bf16" : "fp16",
+            return plan.offer(keys::weights,
+                              guessed(isAuto(bf16 + ".enabled") ? DType::Bf16 : DType::Fp16,
                                       "Nothing fills the \"auto\" that turns on 16-bit training, and it is assumed to "
                                       "be on. Without it, DeepSpeed trains in fp32."));
         if (!isOpen(bf16) || !isOpen("fp16"))
-            return plan.force("training.weights", root_[isOpen(bf16) ? "fp16" : bf16]["enabled"].says("fp32"));
-        plan.offer("training.weights",
-                   guessed("fp32", "Nothing turns on bf16 or fp16, so DeepSpeed's default of fp32 is assumed."));
+            return plan.force(keys::weights, root_[isOpen(bf16) ? "fp16" : bf16]["enabled"].says(DType::Fp32));
+        plan.offer(keys::weights,
+                   guessed(DType::Fp32, "Nothing turns on bf16 or fp16, so DeepSpeed's default of fp32 is assumed."));
     }
 
     /// The config's optimizer takes the place of the trainer's.
     void settleOptimizer() {
         if (!root_["optimizer"]["type"])
             return;
-        found_.plan.erase("training.optimizer");
-        found_.plan.erase("training.optimizer_impl");
+        found_.plan.erase(keys::optimizer);
+        found_.plan.erase(keys::optimizerImpl);
     }
 
     void noteUnfilled(const Json& section, const std::string& prefix) {

@@ -3,6 +3,7 @@
 #include "core/base/words.h"
 #include "core/configs/importing/settle.h"
 #include "core/plan/model/architecture.h"
+#include "core/plan/strategy/device_map_options.h"
 
 #include <fmt/format.h>
 
@@ -104,7 +105,7 @@ void settleDeviceMap(const Plan& outline, Gathering& found) {
     const Stated* limits = found.run.find(run::weightLimits);
     const Stated* map = found.run.find(run::deviceMap);
     if (limits == nullptr)
-        return map != nullptr ? found.plan.offer("strategy.device_map", *map) : void();
+        return map != nullptr ? found.plan.offer(keys::device_map::map, *map) : void();
     Json written = Json::object();
     if (limits->value.is_object()) {
         for (const auto& entry : limits->value.items())
@@ -114,11 +115,11 @@ void settleDeviceMap(const Plan& outline, Gathering& found) {
             written[std::to_string(gpu)] = limits->value;
         written["cpu"] = "256GiB";
     }
-    const DType type = found.plan.valueOf("training.weights") == "fp32" ? DType::Fp32 : DType::Bf16;
-    found.plan.offer("strategy.device_map", limits->implies(GreedyFill(*outline.model, type)
+    const DType type = found.plan.has(keys::weights, DType::Fp32) ? DType::Fp32 : DType::Bf16;
+    found.plan.offer(keys::device_map::map, limits->implies(GreedyFill(*outline.model, type)
                                                                 .place(limitsInOrder(written, limits->origin,
                                                                                      outline.cluster.gpusPerNode()))));
-    found.plan.offer("strategy.max_memory", limits->implies(written));
+    found.plan.offer(keys::device_map::maxMemory, limits->implies(written));
     found.noteAdjustment(
         limits->origin,
         fmt::format("With max_memory or gpu_memory_limit, axolotl {}fills each GPU in turn up to its limit, counts the "

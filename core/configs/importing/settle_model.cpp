@@ -2,9 +2,9 @@
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/plan/catalog/catalog.h"
 #include "core/configs/importing/questions.h"
 #include "core/configs/importing/settle.h"
+#include "core/plan/catalog/catalog.h"
 #include "core/plan/model/decoder.h"
 #include "core/plan/model/families.h"
 
@@ -140,7 +140,7 @@ Json cleanConfig(const ConfigNode& node, Gathering& found) {
 
 bool settleModel(const Source* given, Gathering& found) {
     const std::string& option = found.request.model;
-    const Stated* held = found.plan.find("model");
+    const Stated* held = found.plan.find(keys::model);
     const Stated* names = found.run.find(run::modelNames);
     const Stated* inherited = found.run.find("model");
     const bool isStated =
@@ -171,7 +171,7 @@ bool settleModel(const Source* given, Gathering& found) {
             model = *inherited;
     }
     if (model)
-        found.plan.force("model", *model);
+        found.plan.force(keys::model, *model);
     return model.has_value();
 }
 

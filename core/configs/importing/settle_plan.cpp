@@ -1,6 +1,8 @@
 #include "core/base/json_text.h"
 #include "core/base/words.h"
 #include "core/configs/importing/settle.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -15,7 +17,8 @@ PlanDocument documentOf(const Draft& draft) {
                            {"cluster", Json::object()},
                            {"training", Json::object()},
                            {"strategy", Json::object()}});
-    for (const char* first : {"cluster.nodes", "training.micro_batch", "training.sequence_length", "strategy.kind"})
+    for (const KeyPath first :
+         std::initializer_list<KeyPath>{keys::nodes, keys::microBatch, keys::sequenceLength, keys::strategyKind})
         if (draft.find(first) != nullptr)
             document = document.with(first, draft.valueOf(first));
     for (const auto& [key, stated] : draft.items())
@@ -33,10 +36,10 @@ const Draft::Item* blamed(const Draft& draft, const std::string& key) {
 }
 
 [[noreturn]] void failInSource(const InputError& error, const Gathering& found) {
-    constexpr std::string_view config = "strategy.config.";
-    if (found.deepSpeed && error.key().starts_with(config)) {
+    const KeyPath config = keys::deepspeed::config;
+    if (found.deepSpeed && config.encloses(error.key())) {
         const ConfigNode* node = &*found.deepSpeed;
-        const std::string path = error.key().substr(config.size());
+        const std::string path = error.key().substr(config.path.size() + 1);
         for (const std::string& part : splitAt(path, "."))
             node = node->member(part) != nullptr ? node->member(part) : node;
         Origin{Standing::Written, path, node->file, node->line}.fail(error.cause());
@@ -59,7 +62,7 @@ bool dropUnmatchedName(const InputError& error, Gathering& found) {
     Stated rest = *names;
     found.noteUnmodelled(rest.origin,
                          fmt::format("{} names no layer of this model, so it is not modelled.{}", quoteJson(*unmatched),
-                                     rest.value.size() == 1 && error.key().ends_with("targets")
+                                     rest.value.size() == 1 && error.key() == keys::loraTargets
                                          ? " The figures adapt every linear layer."
                                          : ""));
     rest.value.erase(unmatched - names->value.begin());
@@ -69,21 +72,24 @@ bool dropUnmatchedName(const InputError& error, Gathering& found) {
 
 /// Takes out a setting without which the run needs about as much memory or more. False if there is none to blame.
 bool repair(const InputError& error, Gathering& found) {
-    if (isAmong(error.key(), "training.lora.targets training.lora.modules_to_save"))
+    if (isOneOf(error.key(), {keys::loraTargets, keys::loraAlsoTrained}))
         return dropUnmatchedName(error, found);
     const bool isUnderSplit = error.cause().starts_with("is not modelled under tensor");
+    const bool isFsdp2 = found.plan.has(keys::strategyKind, Fsdp2Options::name);
     const Draft::Item* item = blamed(found.plan, error.key());
-    for (const char* degree : {"strategy.tensor_parallel", "strategy.expert_parallel", "strategy.pipeline_parallel"})
-        if (isUnderSplit && found.plan.valueOf("strategy.kind") == "fsdp2" && found.plan.find(degree) != nullptr)
-            item = blamed(found.plan, degree);
+    for (const KeyPath degree : {keys::parallel::tensor, keys::parallel::expert, keys::parallel::pipeline})
+        if (isUnderSplit && isFsdp2 && found.plan.find(degree) != nullptr)
+            item = blamed(found.plan, degree.text());
     if (item == nullptr)
         return false;
     const auto [key, stated] = *item;
-    const bool isDegree = isAmong(key, "strategy.*") && isAmong(key, "*_parallel *.virtual_stages") &&
-                          (isUnderSplit || found.plan.valueOf("strategy.kind") == "fsdp2" || found.request.overrides());
-    const bool isSaver = isAmong(key, "training.loss training.optimizer training.optimizer_in_backward "
-                                      "training.attention strategy.context_parallel_comm");
-    const bool isOpenPlans = stated.origin.standing == Standing::Inherited && key.starts_with("training.");
+    const bool isDegree =
+        isOneOf(key, {keys::parallel::tensor, keys::parallel::splitsSequence, keys::parallel::pipeline,
+                      keys::parallel::virtualStages, keys::parallel::context, keys::parallel::expert}) &&
+        (isUnderSplit || isFsdp2 || found.request.overrides());
+    const bool isSaver =
+        isOneOf(key, {keys::loss, keys::optimizer, keys::stepsInBackward, keys::attention, keys::parallel::allToAll});
+    const bool isOpenPlans = stated.origin.standing == Standing::Inherited && keys::training.encloses(key);
     if (!isDegree && !isSaver && !isOpenPlans)
         return false;
     found.noteUnmodelled(
@@ -91,11 +97,12 @@ bool repair(const InputError& error, Gathering& found) {
         fmt::format("{} of {} is not modelled in this run, so the figures are for its default. The cause: {} {}.", key,
                     quoteJson(stated.value), error.key(), error.cause()));
     found.plan.erase(key);
-    if (const std::int64_t size = found.plan.countOf("strategy.shard_size", 0);
-        size > 0 && isAmong(key, "*.tensor_parallel *.pipeline_parallel") && stated.value.is_number_integer())
+    if (const std::int64_t size = found.plan.countOf(keys::fsdp::shardSize, 0);
+        size > 0 && isOneOf(key, {keys::parallel::tensor, keys::parallel::pipeline}) &&
+        stated.value.is_number_integer())
         found.plan.force(
-            "strategy.shard_size",
-            found.plan.find("strategy.shard_size")->implies(checkedProduct(size, stated.value.get<std::int64_t>())));
+            keys::fsdp::shardSize,
+            found.plan.find(keys::fsdp::shardSize)->implies(checkedProduct(size, stated.value.get<std::int64_t>())));
     return true;
 }
 

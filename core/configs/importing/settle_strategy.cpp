@@ -1,6 +1,11 @@
 #include "core/base/words.h"
 #include "core/configs/importing/settle.h"
+#include "core/configs/strategies/strategy_config.h"
+#include "core/plan/keys/key_value.h"
 #include "core/plan/model/architecture.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/device_map_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -12,19 +17,18 @@ namespace {
 
 /// With only the model and the cluster, so that faults in those two are named first.
 Plan outlineOf(const Gathering& found) {
-    const Stated& model = *found.plan.find("model");
-    const Stated& cards = *found.plan.find("cluster.gpus");
+    const Stated& model = *found.plan.find(keys::model);
+    const Stated& cards = *found.plan.find(keys::gpus);
     try {
         return PlanDocument({{"model", model.value},
-                             {"cluster", {{"nodes", found.plan.valueOf("cluster.nodes")}, {"gpus", cards.value}}},
+                             {"cluster", {{"nodes", found.plan.valueOf(keys::nodes)}, {"gpus", cards.value}}},
                              {"training", {{"sequence_length", 1}}},
-                             {"strategy", {{"kind", "ddp"}}}})
+                             {"strategy", strategySection(DdpOptions::name)}})
             .resolve();
     } catch (const InputError& error) {
         if (!error.key().starts_with("model"))
             cards.origin.fail(error.cause());
-        const std::string key =
-            error.key().substr(std::min(error.key().size(), std::string_view("model.config.").size()));
+        const std::string key = error.key().substr(std::min(error.key().size(), keys::modelConfig.path.size() + 1));
         for (const Source& source : found.sources)
             if (const ConfigNode* node = source.root.member(key.substr(0, key.find('.')));
                 node != nullptr && source.kind == SourceKind::Model)
@@ -41,8 +45,8 @@ bool usesAxolotlsMap(const Plan& outline, Gathering& found) {
     if (asked == nullptr)
         return false;
     const Json kind = found.run.valueOf(run::kind);
-    const bool isOneProcess =
-        (kind.is_null() || kind == "single") && outline.cluster.nodes == 1 && found.run.countOf(run::processes, 1) == 1;
+    const bool isOneProcess = (kind.is_null() || kind == SingleOptions::name) && outline.cluster.nodes == 1 &&
+                              found.run.countOf(run::processes, 1) == 1;
     if (!isOneProcess && limits != nullptr)
         found.noteUnmodelled(limits->origin, "Under several processes, max_memory and gpu_memory_limit are not "
                                              "modelled. The figures give each process its own GPU.");
@@ -58,39 +62,44 @@ bool usesAxolotlsMap(const Plan& outline, Gathering& found) {
 Stated chooseKind(const Plan& outline, Gathering& found) {
     const Stated* asked = found.run.find(run::kind);
     const bool isAlone = outline.cluster.worldSize() == 1;
-    if (found.deepSpeed && (asked == nullptr || isAmong(asked->value.get<std::string>(), "single ddp")) &&
+    if (found.deepSpeed &&
+        (asked == nullptr || asked->value == SingleOptions::name || asked->value == DdpOptions::name) &&
         found.usesAccelerate) {
-        found.run.force(run::kind, Entry(*found.deepSpeed, "").says("deepspeed"));
+        found.run.force(run::kind, Entry(*found.deepSpeed, "").says(DeepSpeedOptions::name));
         asked = found.run.find(run::kind);
     }
-    if (found.deepSpeed && (asked == nullptr || asked->value != "deepspeed"))
+    if (found.deepSpeed && (asked == nullptr || asked->value != DeepSpeedOptions::name))
         Entry(*found.deepSpeed, "")
             .fail("this DeepSpeed config cannot be combined with the other files, which choose another way to train");
     if (usesAxolotlsMap(outline, found))
         return found.run.find(found.run.find(run::weightLimits) != nullptr ? run::weightLimits : run::deviceMap)
-            ->implies("device_map");
-    if (isAlone && (asked == nullptr || (asked->value == "fsdp" && !found.usesAccelerate)))
-        return byDefault("single", "one GPU");
+            ->implies(DeviceMapOptions::name);
+    if (isAlone && (asked == nullptr || (asked->value == run::eitherFsdp && !found.usesAccelerate)))
+        return byDefault(SingleOptions::name, "one GPU");
     if (asked == nullptr)
-        return byDefault("ddp", "several GPUs with no sharding");
-    return asked->value == "fsdp" ? asked->implies(found.fsdp.valueOf("version") == 2 ? "fsdp2" : "fsdp1") : *asked;
+        return byDefault(DdpOptions::name, "several GPUs with no sharding");
+    return asked->value == run::eitherFsdp
+               ? asked->implies(found.fsdp.valueOf("version") == 2 ? Fsdp2Options::name : Fsdp1Options::name)
+               : *asked;
 }
 
 /// Only where the user chose other GPUs or another model than the files were written for.
 void fitDegrees(const Plan& outline, Gathering& found) {
     std::int64_t left = outline.cluster.worldSize();
-    for (const char* key : {"tensor_parallel", "pipeline_parallel", "context_parallel", "expert_parallel"}) {
+    for (const auto& key :
+         {keys::parallel::tensor, keys::parallel::pipeline, keys::parallel::context, keys::parallel::expert}) {
         const std::int64_t degree = found.parallel.countOf(key, 1);
-        const bool isExpert = key == std::string_view("expert_parallel");
+        const bool isExpert = key.path == keys::parallel::expert;
         const std::int64_t room =
-            isExpert ? (outline.model->hasExperts ? left * found.parallel.countOf("context_parallel", 1) : 1) : left;
+            isExpert ? (outline.model->hasExperts ? left * found.parallel.countOf(keys::parallel::context, 1) : 1)
+                     : left;
         const std::int64_t fitted = std::gcd(degree, room);
         left /= isExpert ? 1 : fitted;
         if (fitted == degree)
             continue;
         const Stated asked = *found.parallel.find(key);
         found.noteAdjustment(asked.origin,
-                             fmt::format("{} is {}, which {} cannot take. The figures are for {}.", key, degree,
+                             fmt::format("{} is {}, which {} cannot take. The figures are for {}.", key.name(), degree,
                                          room == 1 && isExpert && !outline.model->hasExperts
                                              ? "a model with no experts"
                                              : fmt::format("{} GPUs", outline.cluster.worldSize()),
@@ -99,37 +108,38 @@ void fitDegrees(const Plan& outline, Gathering& found) {
     }
 }
 
-void settleDegrees(const std::string& kind, const Plan& outline, Gathering& found) {
-    if (!isAmong(kind, "fsdp2 megatron")) {
+void settleDegrees(const StrategyConfig& strategy, const Plan& outline, Gathering& found) {
+    if (!strategy.takesParallelDegrees) {
         for (const auto& [key, degree] : found.parallel.items())
             if (degree.value != 1)
                 found.noteUnmodelled(degree.origin,
                                      fmt::format("{} is modelled only under FSDP2 and Megatron, on several GPUs. {}",
-                                                 key, figuresWithoutIt));
+                                                 KeyPath{key}.name(), figuresWithoutIt));
         found.parallel = {};
     } else if (found.request.overrides()) {
         fitDegrees(outline, found);
     }
     for (const auto& [key, degree] : found.parallel.items())
         if (degree.value != 1 || key.ends_with("layers"))
-            found.plan.offer("strategy." + key, degree);
+            found.plan.offer(key, degree);
 
     const std::int64_t holders =
-        std::max<std::int64_t>(1, outline.cluster.worldSize() / found.parallel.countOf("tensor_parallel", 1) /
-                                      found.parallel.countOf("pipeline_parallel", 1));
-    if (const std::int64_t replicas = found.run.countOf(run::replicas, 1); replicas > 1 && kind == "fsdp2") {
+        std::max<std::int64_t>(1, outline.cluster.worldSize() / found.parallel.countOf(keys::parallel::tensor, 1) /
+                                      found.parallel.countOf(keys::parallel::pipeline, 1));
+    if (const std::int64_t replicas = found.run.countOf(run::replicas, 1); replicas > 1 && strategy.fsdpVersion == 2) {
         const Stated& asked = *found.run.find(run::replicas);
-        found.plan.offer("strategy.shard_size", asked.implies(holders / std::gcd(holders, replicas)));
+        found.plan.offer(keys::fsdp::shardSize, asked.implies(holders / std::gcd(holders, replicas)));
         if (holders % replicas != 0)
             found.noteAdjustment(asked.origin,
                                  fmt::format("{} GPUs cannot hold {} replicas of the model. The figures are for {}.",
                                              outline.cluster.worldSize(), replicas, std::gcd(holders, replicas)));
     }
     if (const Stated* global = found.run.find(run::globalBatch)) {
-        const std::int64_t atOnce = found.plan.countOf("training.micro_batch", 1) *
-                                    std::max<std::int64_t>(1, holders / found.parallel.countOf("context_parallel", 1));
+        const std::int64_t atOnce =
+            found.plan.countOf(keys::microBatch, 1) *
+            std::max<std::int64_t>(1, holders / found.parallel.countOf(keys::parallel::context, 1));
         const std::int64_t wanted = found.run.countOf(run::globalBatch, 1);
-        found.plan.force("training.gradient_accumulation", global->implies(ceilDiv(wanted, atOnce)));
+        found.plan.force(keys::accumulation, global->implies(ceilDiv(wanted, atOnce)));
         if (wanted % atOnce != 0)
             found.noteAdjustment(global->origin,
                                  fmt::format("The global batch of {} is no multiple of the {} sequences that these "
@@ -139,9 +149,9 @@ void settleDegrees(const std::string& kind, const Plan& outline, Gathering& foun
 }
 
 Stated checkpointType(const Gathering& found) {
-    const Json config = PlanDocument(Json{{"model", found.plan.valueOf("model")}}).modelConfig();
+    const Json config = PlanDocument(Json{{"model", found.plan.valueOf(keys::model)}}).modelConfig();
     const Json saved = config.value("dtype", config.value("torch_dtype", Json()));
-    const bool trainsInFp16 = found.run.valueOf(run::precision) == "fp16" && !found.plan.isOn("training.lora");
+    const bool trainsInFp16 = found.run.valueOf(run::precision) == "fp16" && !found.plan.isOn(keys::lora);
     if (trainsInFp16)
         return guessed("fp32", "The model is assumed to be loaded in fp32, which fp16 mixed precision needs.");
     const char* type = saved == "float32" ? "fp32" : saved == "float16" ? "fp16" : "bf16";
@@ -151,66 +161,41 @@ Stated checkpointType(const Gathering& found) {
 }
 
 /// Under accelerate, mixed precision is autocast. Only FSDP, and LLaMA-Factory, also raise the trained weights to fp32.
-void settleAccelerateTypes(const std::string& kind, Gathering& found) {
+void settleAccelerateTypes(const StrategyConfig& strategy, Gathering& found) {
     Draft& plan = found.plan;
     const Stated* mixed = found.run.find(run::precision);
     const Stated* loaded = found.run.find(run::loadedAs);
-    if (kind == "deepspeed") {
-        if (loaded != nullptr && loaded->value != plan.valueOf("training.weights"))
-            plan.offer("training.load_dtype", *loaded);
+    if (strategy.settleOwnConfig != nullptr) {
+        if (loaded != nullptr && loaded->value != plan.valueOf(keys::weights))
+            plan.offer(keys::loadType, *loaded);
         return;
     }
-    plan.offer("training.weights", loaded != nullptr ? *loaded : checkpointType(found));
+    plan.offer(keys::weights, loaded != nullptr ? *loaded : checkpointType(found));
     const bool isMixed = mixed != nullptr && mixed->value != "no";
     if (mixed != nullptr)
-        plan.offer("training.autocast", isMixed ? *mixed : mixed->implies(nullptr));
-    const bool isSharded = kind.starts_with("fsdp");
-    for (const char* key : {"param_dtype", "reduce_dtype"})
+        plan.offer(keys::autocast, isMixed ? *mixed : mixed->implies(nullptr));
+    const bool isSharded = strategy.launch == Launch::Fsdp;
+    for (const auto& key : {keys::fsdp::parameterType, keys::fsdp::reduceType})
         if (isSharded && isMixed)
             found.fsdp.offer(key, *mixed);
     const Stated* cause = isSharded && isMixed                  ? mixed
                           : found.run.isOn(run::upcastsTrained) ? found.run.find(run::upcastsTrained)
                                                                 : nullptr;
-    const Stated weights = *plan.find("training.weights");
-    if (cause == nullptr || plan.isOn("training.lora") || weights.value == "fp32")
+    const Stated weights = *plan.find(keys::weights);
+    if (cause == nullptr || plan.isOn(keys::lora) || weights.value == "fp32")
         return;
-    plan.offer("training.load_dtype", weights);
-    plan.force("training.weights", cause->implies("fp32"));
-}
-
-void settleFsdp(const std::string& kind, Gathering& found) {
-    if (found.usesAccelerate)
-        found.fsdp.offer("no_sync", guessed(true, "Gradients are assumed to be reduced once a step, as Trainer and "
-                                                  "accelerate do. Every GPU then holds whole gradients."));
-    const std::string_view own =
-        kind == "fsdp1" ? "sharding_strategy backward_prefetch forward_prefetch use_orig_params limit_all_gathers"
-                        : "reshard_after_forward pin_memory";
-    for (const auto& [key, option] : found.fsdp.items())
-        if (isAmong(key, own) || isAmong(key, "param_dtype reduce_dtype cpu_offload init") ||
-            (key == "no_sync" && found.plan.countOf("training.gradient_accumulation", 1) > 1))
-            found.plan.offer("strategy." + key, option);
-    if (found.fsdp.isOn("checkpoints"))
-        found.plan.force("training.checkpointing", found.fsdp.find("checkpoints")->implies("full"));
-}
-
-void settleDdp(Gathering& found) {
-    if (found.usesAccelerate && found.hasRecipe && found.ddp.find("find_unused_parameters") == nullptr)
-        found.ddp.offer(
-            "find_unused_parameters",
-            byDefault(found.plan.isOn("training.lora") || found.plan.valueOf("training.checkpointing") != "full",
-                      "Trainer looks for unused parameters under LoRA, or without checkpointing"));
-    for (const auto& [key, option] : found.ddp.items())
-        found.plan.offer("strategy." + key, option);
+    plan.offer(keys::loadType, weights);
+    plan.force(keys::weights, cause->implies(DType::Fp32));
 }
 
 void guessBatch(const Plan& outline, Draft& plan) {
-    if (plan.find("training.micro_batch") == nullptr)
+    if (plan.find(keys::microBatch) == nullptr)
         plan.offer(
-            "training.micro_batch",
+            keys::microBatch,
             guessed(1, "Nothing gives the micro-batch, so 1 is assumed. Set the real one: activations grow with it."));
     const std::int64_t length = std::min<std::int64_t>(2048, outline.model->longestSequence.value_or(2048));
     if (outline.model->examples != ExampleKind::Images)
-        plan.offer("training.sequence_length",
+        plan.offer(keys::sequenceLength,
                    guessed(length, fmt::format("Nothing limits the sequence length, so {} tokens are assumed. Set that "
                                                "of your longest example: activations grow with it.",
                                                length)));
@@ -226,38 +211,36 @@ void settleStrategy(Gathering& found) {
     for (const std::string_view key : {run::precision, run::loadedAs})
         if (found.run.valueOf(key) == "auto")
             found.run.force(key, found.run.find(key)->implies(hasBf16 ? "bf16" : "fp16"));
-    if (plan.find("strategy") != nullptr)
+    if (plan.find(keys::strategy) != nullptr)
         return; // that of the open plan, since no file chooses one
 
-    plan.force("strategy.kind", chooseKind(outline, found));
-    const std::string kind = plan.valueOf("strategy.kind").get<std::string>();
+    plan.force(keys::strategyKind, chooseKind(outline, found));
+    const std::string kind = plan.valueOf(keys::strategyKind).get<std::string>();
     for (const auto& [key, option] : found.run.items())
-        if (key.starts_with("strategy.") && found.run.valueOf("strategy.kind") == kind)
+        if (keys::strategy.encloses(key) && found.run.valueOf(keys::strategyKind) == kind)
             plan.offer(key, option);
-    if (kind == "deepspeed")
-        settleDeepSpeed(outline, found);
+    const StrategyConfig& strategy = strategyConfigOf(kind);
+    if (strategy.settleOwnConfig != nullptr)
+        strategy.settleOwnConfig(outline, found);
     guessBatch(outline, plan);
-    settleDegrees(kind, outline, found);
+    settleDegrees(strategy, outline, found);
     if (found.usesAccelerate)
-        settleAccelerateTypes(kind, found);
-    if (kind.starts_with("fsdp"))
-        settleFsdp(kind, found);
-    else if (kind == "ddp")
-        settleDdp(found);
-    else if (kind == "device_map")
-        settleDeviceMap(outline, found);
-    else if (const Stated* computed = found.fsdp.find("param_dtype"); computed != nullptr && computed->value != "fp32")
-        plan.offer("training.autocast", *computed);
-    if (found.run.isOn(run::saves))
-        plan.offer("training.save", kind.starts_with("fsdp") && found.fsdp.isOn("save")
-                                        ? *found.fsdp.find("save")
-                                        : found.run.find(run::saves)->implies("full"));
+        settleAccelerateTypes(strategy, found);
+    if (strategy.settleOptions != nullptr)
+        strategy.settleOptions(outline, found);
+    else if (const Stated* computed = found.fsdp.find(keys::fsdp::parameterType);
+             computed != nullptr && computed->value != "fp32")
+        plan.offer(keys::autocast, *computed);
+    if (found.run.isOn(run::saves) && strategy.launch == Launch::Fsdp && found.fsdp.isOn(keys::save))
+        plan.offer(keys::save, *found.fsdp.find(keys::save));
+    else if (found.run.isOn(run::saves))
+        plan.offer(keys::save, found.run.find(run::saves)->implies(SaveKind::Full));
     if (const Stated* trained = found.run.find(run::trainedLayers))
-        plan.offer("training.frozen_layers",
+        plan.offer(keys::frozenLayers,
                    trained->implies(std::max<std::int64_t>(0, std::ssize(outline.model->blocks) -
                                                                   found.run.countOf(run::trainedLayers, 1))));
     if (const auto longest = outline.model->longestSequence; longest && found.request.overrides())
-        for (const char* key : {"training.sequence_length", "training.evaluate.sequence_length"})
+        for (const auto& key : {keys::sequenceLength, keys::evaluationLength})
             if (plan.countOf(key, 1) > *longest) {
                 found.noteAdjustment(
                     plan.find(key)->origin,

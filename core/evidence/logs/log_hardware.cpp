@@ -2,9 +2,9 @@
 
 #include "core/base/format.h"
 #include "core/base/size_text.h"
-#include "core/plan/catalog/catalog.h"
-#include "core/evidence/probes/hardware.h"
 #include "core/evidence/logs/diagnosis.h"
+#include "core/evidence/probes/hardware.h"
+#include "core/plan/catalog/catalog.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -95,13 +95,13 @@ std::optional<Bytes> hostMemoryIn(const RunLog& log) {
 /// Changes the entry that holds the failed GPU. A card of about that size keeps its name, since many share a size,
 /// and one that the user described keeps all but its size.
 PlanDocument withFailedCard(const FailedRequest& failure, const PlanDocument& document) {
-    const Json* written = document.find("cluster.gpus");
+    const Json* written = document.find(keys::gpus);
     if (written == nullptr || !written->is_array() || written->empty())
-        return document.with("cluster.gpus", Json::array({cardOf(failure)}));
+        return document.with(keys::gpus, Json::array({cardOf(failure)}));
     std::string key;
     std::int64_t passed = 0;
     for (std::size_t entry = 0; entry < written->size() && passed <= failure.gpu.value_or(0); ++entry) {
-        key = fmt::format("cluster.gpus.{}", entry);
+        key = keys::gpus / std::to_string(entry);
         const Json* count = document.find(key + ".count");
         passed += count != nullptr && count->is_number_integer() ? count->get<int>() : 1;
     }
@@ -118,7 +118,7 @@ PlanDocument withFailedCard(const FailedRequest& failure, const PlanDocument& do
 
 /// Gives one card of a node less memory. It gets an entry of its own, since the cards beside it keep theirs.
 PlanDocument withCardLimitedTo(const PlanDocument& document, int gpu, Bytes usable) {
-    const Json& written = *document.find("cluster.gpus");
+    const Json& written = *document.find(keys::gpus);
     Json cards = Json::array();
     int first = 0;
     for (const Json& card : written) {
@@ -143,7 +143,7 @@ PlanDocument withCardLimitedTo(const PlanDocument& document, int gpu, Bytes usab
         if (before + 1 < count)
             add(count - before - 1);
     }
-    return document.with("cluster.gpus", cards);
+    return document.with(keys::gpus, cards);
 }
 
 } // namespace
@@ -208,7 +208,7 @@ std::string describeHardware(const RunLog& log) {
 PlanDocument withHardwareOf(const RunLog& log, const PlanDocument& document) {
     PlanDocument changed = document;
     if (!log.gpus.empty()) {
-        changed = changed.with("cluster.gpus", listedCards(log));
+        changed = changed.with(keys::gpus, listedCards(log));
     } else {
         // Largest first, so that where several cards share an entry the smallest has the last word.
         std::vector<FailedRequest> failures = log.failures;
@@ -222,7 +222,7 @@ PlanDocument withHardwareOf(const RunLog& log, const PlanDocument& document) {
         if (const auto left = memoryLeftToRun(failure))
             changed = withCardLimitedTo(changed, failure.gpu.value_or(0), *left);
     const auto host = hostMemoryIn(log);
-    return host ? changed.with("cluster.host_memory", wholeMebibytes(*host)) : changed;
+    return host ? changed.with(keys::hostMemory, wholeMebibytes(*host)) : changed;
 }
 
 } // namespace headroom::own_run

@@ -55,7 +55,7 @@ const Gpu* cardNamed(const std::string& driverName, std::optional<Bytes> capacit
 
 PlanDocument onThisMachine(const PlanDocument& document, const LocalMachine& machine) {
     PlanDocument withRam =
-        document.with("cluster.host_memory", fmt::format("{} MiB", machine.host.totalMemory.count() / MiB.count()));
+        document.with(keys::hostMemory, fmt::format("{} MiB", machine.host.totalMemory.count() / MiB.count()));
     if (machine.gpus.empty())
         return withRam;
     Json cards = Json::array();
@@ -73,11 +73,11 @@ PlanDocument onThisMachine(const PlanDocument& document, const LocalMachine& mac
                               fmt::format("{}.{}", gpu.computeCapability.major, gpu.computeCapability.minor)}});
         previous = &gpu;
     }
-    return withRam.with("cluster.nodes", 1).with("cluster.gpus", cards);
+    return withRam.with(keys::nodes, 1).with(keys::gpus, cards);
 }
 
 PlanDocument withMeasuredSizes(const PlanDocument& document, const ProbeResult& result) {
-    const Json* written = document.find("cluster.gpus");
+    const Json* written = document.find(keys::gpus);
     if (written == nullptr || !written->is_array())
         return document;
     // The window asks at every edit, and a probe on the CPU has no NCCL size to resolve two plans for.
@@ -107,7 +107,7 @@ PlanDocument withMeasuredSizes(const PlanDocument& document, const ProbeResult& 
             if (bytes && !bytes->isZero())
                 card[key] = bytes->count();
     }
-    return document.with("cluster.gpus", cards);
+    return document.with(keys::gpus, cards);
 }
 
 } // namespace headroom

@@ -2,11 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/base/format.h"
-#include "core/plan/plan.h"
-#include "core/plan/strategy/colossalai_options.h"
-#include "core/plan/strategy/deepspeed_options.h"
-#include "core/plan/strategy/pytorch_options.h"
 #include "core/engine/predict.h"
+#include "core/plan/plan.h"
+#include "core/plan/strategy/pytorch_options.h"
+#include "core/probe/strategies/strategy_probe.h"
 #include "core/probe/trainer_model.h"
 
 #include <fmt/core.h>
@@ -28,7 +27,7 @@ struct ProbeSize {
     std::int64_t microBatch = 1;
     std::int64_t length = 1;
     std::optional<Elements> bucket;
-    std::optional<double> chunk; ///< in Mi elements
+    std::optional<double> chunk; ///< in elements
 };
 
 class Shrinker {
@@ -60,7 +59,7 @@ public:
         note(full_.spec.width, size_.spec.width, "width of {} cut to {}, and the heads and the MLP with it");
         note(full_.spec.vocabulary, size_.spec.vocabulary, "vocabulary of {} cut to {}");
         if (size_.bucket)
-            note(asked_.strategy->as<DeepSpeedOptions>()->reduceBucketSize.count(), size_.bucket->count(),
+            note(probeOf(asked_).wholeBucket(asked_)->size.count(), size_.bucket->count(),
                  "reduce bucket of {} elements cut to {}");
         return plan;
     }
@@ -82,15 +81,14 @@ private:
         std::vector<std::string> noFurtherChanges;
         PlanDocument document =
             job_.plan.document
-                .with("model", {{"config", trainerConfigFor(asked_.model->family, size_.spec, noFurtherChanges)}})
-                .with("training.gradient_accumulation", size_.accumulation)
-                .with("training.micro_batch", size_.microBatch)
-                .with("training.sequence_length", size_.length);
+                .with(keys::model, {{"config", trainerConfigFor(asked_.model->family, size_.spec, noFurtherChanges)}})
+                .with(keys::accumulation, size_.accumulation)
+                .with(keys::microBatch, size_.microBatch)
+                .with(keys::sequenceLength, size_.length);
         if (size_.chunk)
-            document =
-                document.with("strategy.min_chunk_size_m", *size_.chunk).with("strategy.search_range_m", *size_.chunk);
+            document = probeOf(asked_).leastChunk(asked_)->with(document, *size_.chunk);
         if (size_.bucket)
-            document = document.with("strategy.config.zero_optimization.reduce_bucket_size", size_.bucket->count());
+            document = probeOf(asked_).wholeBucket(asked_)->with(document, static_cast<double>(size_.bucket->count()));
         if (size_.ranks != full_.ranks)
             document = withRanks(document, size_.ranks);
         return asked_.strategy->spansGpus() ? withMapLike(document, asked_) : document;
@@ -99,7 +97,7 @@ private:
     [[nodiscard]] PlanDocument withRanks(PlanDocument document, int ranks) const {
         Json cards = Json::array();
         for (int left = ranks; left > 0;) {
-            for (Json card : *document.find("cluster.gpus")) {
+            for (Json card : *document.find(keys::gpus)) {
                 const int count = std::min(left, card.value("count", 1));
                 card["count"] = count;
                 if (count > 0)
@@ -107,11 +105,11 @@ private:
                 left -= count;
             }
         }
-        if (document.find("strategy.shard_size") != nullptr) {
-            const int shared = asked_.strategy->as<FsdpOptions>()->shardSize;
-            document = document.with("strategy.shard_size", shared == full_.ranks ? ranks : std::gcd(shared, ranks));
+        if (const Json* written = document.find(keys::fsdp::shardSize)) {
+            const int shared = written->get<int>();
+            document = document.with(keys::fsdp::shardSize, shared == full_.ranks ? ranks : std::gcd(shared, ranks));
         }
-        return document.with("cluster.nodes", 1).with("cluster.gpus", cards);
+        return document.with(keys::nodes, 1).with(keys::gpus, cards);
     }
 
     /// From rates that a modest machine reaches: FLOPs in products, and parameters updated and exchanged.
@@ -167,23 +165,21 @@ private:
         return halve(spec.vocabulary, 512) || narrows;
     }
 
-    /// DeepSpeed allocates its bucket whole, however small the model.
     bool cutBucket() {
         const Plan plan = document().resolve();
-        const auto* options = plan.strategy->as<DeepSpeedOptions>();
-        if (options == nullptr || options->reduceBucketSize <= plan.model->trainableCount() || !fitsInTime())
+        const auto bucket = probeOf(plan).wholeBucket(plan);
+        if (!bucket || bucket->size <= plan.model->trainableCount() || !fitsInTime())
             return false;
         size_.bucket = plan.model->trainableCount();
         return true;
     }
 
-    /// Gemini shards nothing of a model that is below its least chunk.
+    /// Keeps the shrunk model above the least chunk, so that it is still sharded.
     void cutChunks() {
-        const auto* gemini = asked_.strategy->as<GeminiOptions>();
+        const auto chunk = probeOf(asked_).leastChunk(asked_);
         const Elements left = document().resolve().model->trainableCount();
-        if (gemini != nullptr && asked_.model->trainableCount() >= gemini->smallestChunk &&
-            left < gemini->smallestChunk)
-            size_.chunk = static_cast<double>(left.count()) / (8 << 20);
+        if (chunk && asked_.model->trainableCount() >= chunk->size && left < chunk->size)
+            size_.chunk = static_cast<double>(left.count()) / 8;
     }
 
     bool cutOnce() {

@@ -1,11 +1,8 @@
 #include "core/evidence/published/published_runs.h"
 
 #include "core/base/resources.h"
-#include "core/plan/strategy/colossalai_options.h"
-#include "core/plan/strategy/deepspeed_options.h"
-#include "core/plan/strategy/megatron_options.h"
-#include "core/plan/strategy/pytorch_options.h"
 #include "core/simulation/confidence_of.h"
+#include "core/simulation/strategies/drivers.h"
 
 #include <nlohmann/json.hpp>
 
@@ -18,25 +15,14 @@ namespace {
 
 /// The ZeRO paper's count: 2 bytes of weights, 2 of gradients and 12 of optimizer, each divided where it is sharded.
 Bytes formulaFor(const Plan& plan) {
-    const StrategyOptions& strategy = *plan.strategy;
-    const auto* deepSpeed = strategy.as<DeepSpeedOptions>();
-    const auto* lowLevel = strategy.as<LowLevelZeroOptions>();
-    const auto* megatron = strategy.as<MegatronOptions>();
-    const auto* fsdp = strategy.as<FsdpOptions>();
-    const int stage = strategy.shardsWeights()                                ? 3
-                      : deepSpeed != nullptr                                  ? deepSpeed->stage
-                      : lowLevel != nullptr                                   ? lowLevel->stage
-                      : megatron != nullptr && megatron->distributedOptimizer ? 1
-                                                                              : 0;
-    const bool offloads = (deepSpeed != nullptr && deepSpeed->optimizerOffload.device != OffloadDevice::None) ||
-                          (lowLevel != nullptr && lowLevel->cpuOffload) || (fsdp != nullptr && fsdp->cpuOffload);
-    const int replicas = strategy.parallelism.replicas(plan.cluster.worldSize());
+    const sim::StrategyEvidence evidence = sim::simulationOf(plan).evidence(plan);
+    const int replicas = plan.strategy->parallelism.replicas(plan.cluster.worldSize());
     const auto share = [&](Elements elements, int bytes, int fromStage) {
-        return Bytes(elements.count()) * bytes / (stage >= fromStage ? replicas : 1);
+        return Bytes(elements.count()) * bytes / (evidence.formulaStage >= fromStage ? replicas : 1);
     };
     const Elements trained = plan.model->trainableCount();
     return (share(plan.model->parameterCount(), 2, 3) / (plan.training.quantization ? 4 : 1) + share(trained, 2, 2) +
-            share(trained, offloads ? 0 : 12, 1)) /
+            share(trained, evidence.formulaOffloadsOptimizer ? 0 : 12, 1)) /
            (plan.cluster.worldSize() / replicas);
 }
 

@@ -53,7 +53,7 @@ void readCard(Form& form, std::vector<Gpu>& gpus) {
         {.name = "nccl", .help = "NCCL's buffers for all communicators, if you measured them."}, limits::overhead);
     form.finish();
     if (!preset && !memory)
-        form.refuse({}, R"(needs "preset" or "memory")");
+        form.refuse("", R"(needs "preset" or "memory")");
 
     Gpu gpu = preset ? gpuPresetNamed(form, *preset) : Gpu{.name = "Custom GPU"};
     gpu.name = name.value_or(gpu.name);
@@ -74,36 +74,36 @@ void readCard(Form& form, std::vector<Gpu>& gpus) {
 Cluster readCluster(Form& form) {
     Cluster cluster;
     cluster.nodes = static_cast<int>(
-        form.integer({.name = "nodes",
-                      .label = "Nodes",
+        form.integer(keys::nodes,
+                     {.label = "Nodes",
                       .help = "Identical machines. More of them make each shard smaller; activations stay the same.",
                       .frameworkName = "torchrun --nnodes"},
                      1, limits::nodes));
     cluster.hostMemory =
-        form.optionalSize({.name = "host_memory",
-                           .label = "Host memory",
+        form.optionalSize(keys::hostMemory,
+                          {.label = "Host memory",
                            .help = "RAM that the run may use on each node, for loading and offload. If empty, the need "
                                    "is shown without a verdict.",
                            .frameworkName = "free -h, or Slurm's --mem"},
                           limits::capacity);
-    cluster.nvme = form.optionalSize({.name = "nvme",
-                                      .label = "NVMe space",
+    cluster.nvme = form.optionalSize(keys::nvme,
+                                     {.label = "NVMe space",
                                       .help = "Free space on each node for offload to NVMe. If empty, the need is "
                                               "shown without a verdict.",
                                       .frameworkName = "df -h on nvme_path",
                                       .advanced = true},
                                      limits::capacity);
-    std::vector<Form> cards = form.list({.name = "gpus", .help = "One node's cards, in rank order."});
+    std::vector<Form> cards = form.list(keys::gpus, {.help = "One node's cards, in rank order."});
     form.finish();
     for (Form& card : cards)
         readCard(card, cluster.gpus);
     if (cluster.gpus.empty()) {
-        form.refuse("gpus", R"(needs at least one card, as in [{"preset": "a100-80gb", "count": 8}])");
+        form.refuse(keys::gpus, R"(needs at least one card, as in [{"preset": "a100-80gb", "count": 8}])");
         cluster.gpus.emplace_back();
     }
     if (cluster.worldSize() > limits::mostGpus)
-        form.refuse("nodes", fmt::format("{} nodes of {} GPUs pass the limit of {} GPUs", cluster.nodes,
-                                         cluster.gpusPerNode(), formatExact(limits::mostGpus)));
+        form.refuse(keys::nodes, fmt::format("{} nodes of {} GPUs pass the limit of {} GPUs", cluster.nodes,
+                                             cluster.gpusPerNode(), formatExact(limits::mostGpus)));
     return cluster;
 }
 

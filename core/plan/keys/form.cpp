@@ -89,6 +89,19 @@ void Form::attemptCall(void (*call)(void*), void* target) const {
     }
 }
 
+std::string_view Form::pathWithin(const KeyPath& inner) const {
+    if (key().empty())
+        return inner.path;
+    if (!KeyPath{key()}.encloses(inner))
+        throw std::logic_error(inner.text() + " is not a key of " + key());
+    return inner.path.substr(key().size() + 1);
+}
+
+Key Form::named(const KeyPath& inner, Key about) const {
+    about.name = pathWithin(inner);
+    return about;
+}
+
 KeyRecord* Form::record(const Key& key, SettingType type) {
     if (log_ == nullptr)
         return nullptr;
@@ -105,7 +118,8 @@ KeyRecord* Form::record(const Key& key, SettingType type) {
                                                  .applies = key.applies && on_,
                                                  .written = value.json() != nullptr,
                                                  .nullable = true,
-                                                 .foreign = foreign_});
+                                                 .foreign = foreign_,
+                                                 .isAlwaysCompared = key.isAlwaysCompared});
 }
 
 template <class Value, class Getter>

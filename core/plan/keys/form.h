@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/json_reader.h"
+#include "core/plan/keys/plan_key.h"
 #include "core/plan/settings.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace headroom {
 
 /// Everything about a plan key but its type and default, which the Form call gives. Texts are literals.
 struct Key {
-    std::string_view name;
+    std::string_view name;  ///< left out where the Form call takes a PlanKey
     std::string_view label; ///< empty: the window has no field for it
     std::string_view help;  ///< what it does to memory
     std::string_view frameworkName;
@@ -18,14 +19,8 @@ struct Key {
     bool applies = true;          ///< false: read and checked, but without effect in this plan, so not offered
     std::string_view unsupported; ///< words of a choice that exist but are not modelled, with spaces between
     std::string_view alsoAccepts; ///< a JSON Schema for a further form of the value, which the caller reads itself
-};
-
-/// Words match in any letter case. "null", "true", "false" and digits stand for those JSON values.
-template <class Value>
-struct Choice {
-    std::string_view word;
-    std::string_view label; ///< empty: accepted, but not offered
-    Value value;
+    bool isAlwaysCompared =
+        false; ///< an export must keep it although the window has no field for it, or it is an object
 };
 
 /// A key as its Form call declared it.
@@ -39,6 +34,7 @@ struct KeyRecord {
     bool foreign = false; ///< inside a framework's own config
     bool isList = false;
     bool isSection = false;
+    bool isAlwaysCompared = false;
 };
 
 struct KeyLog {
@@ -102,6 +98,52 @@ public:
     /// A framework's own config, read as Python reads it: "auto" is the default, and numbers may be quoted.
     Form foreignSection(const Key& key);
 
+    // The same calls for a typed key, which compile only if the key has that type. The calls above are for keys that
+    // no other code refers to, and for those that take several forms.
+    bool flag(const PlanKey<bool>& key, const Key& about, bool fallback) { return flag(named(key, about), fallback); }
+    std::int64_t integer(const PlanKey<std::int64_t>& key, const Key& about, std::int64_t fallback,
+                         Range<std::int64_t> range) {
+        return integer(named(key, about), fallback, range);
+    }
+    double number(const PlanKey<double>& key, const Key& about, double fallback, Range<double> range) {
+        return number(named(key, about), fallback, range);
+    }
+    std::optional<std::int64_t> optionalInteger(const PlanKey<std::int64_t>& key, const Key& about,
+                                                Range<std::int64_t> range) {
+        return optionalInteger(named(key, about), range);
+    }
+    std::optional<double> optionalNumber(const PlanKey<double>& key, const Key& about, Range<double> range) {
+        return optionalNumber(named(key, about), range);
+    }
+    std::optional<Bytes> optionalSize(const PlanKey<Bytes>& key, const Key& about, Range<Bytes> range) {
+        return optionalSize(named(key, about), range);
+    }
+    std::optional<std::string> optionalText(const PlanKey<std::string>& key, const Key& about) {
+        return optionalText(named(key, about));
+    }
+    std::vector<std::string> textList(const PlanKey<std::vector<std::string>>& key, const Key& about,
+                                      const std::vector<std::string>& fallback) {
+        return textList(named(key, about), fallback);
+    }
+    const Json* optionalObject(const PlanKey<Json>& key, const Key& about) { return optionalObject(named(key, about)); }
+    template <class Value>
+    Value choice(const PlanKey<Value>& key, const Key& about, const std::type_identity_t<Value>& fallback) {
+        return choice<Value>(named(key, about), fallback, {key.choices.begin(), key.choices.end()});
+    }
+    /// For number types, whose choices several keys share.
+    template <class Value>
+    Value choice(const PlanKey<Value>& key, const Key& about, const std::type_identity_t<Value>& fallback,
+                 const std::vector<Choice<Value>>& choices) {
+        return choice<Value>(named(key, about), fallback, choices);
+    }
+    Form section(const PlanKey<Json>& key, const Key& about) { return section(named(key, about)); }
+    Form foreignSection(const PlanKey<Json>& key, const Key& about) { return foreignSection(named(key, about)); }
+    std::vector<Form> list(const PlanKey<Json>& key, const Key& about) { return list(named(key, about)); }
+    Form feature(const PlanKey<OnOrOptions>& key, const Key& about) { return feature(named(key, about)); }
+    void refuse(const KeyPath& key, const std::string& cause) const { refuse(pathWithin(key), cause); }
+    [[nodiscard]] JsonValue peek(const KeyPath& key) const { return peek(pathWithin(key)); }
+    [[nodiscard]] bool has(const KeyPath& key) const { return has(pathWithin(key)); }
+
     /// Keys that are valid here but have no bearing on memory.
     void ignore(std::string_view namesWithSpacesBetween);
     /// A key that is known but not modelled: refused if it is set to anything but false.
@@ -133,6 +175,9 @@ private:
         std::string_view label;
     };
 
+    /// Throws std::logic_error unless the key lies in this form's object.
+    [[nodiscard]] std::string_view pathWithin(const KeyPath& inner) const;
+    [[nodiscard]] Key named(const KeyPath& inner, Key about) const;
     std::size_t chooseWord(const Key& key, std::size_t fallback, const std::vector<Word>& words);
     void noteChosen(const Word& word);
     [[nodiscard]] Form child(const Key& key, const JsonValue& value) const;

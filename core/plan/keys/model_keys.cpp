@@ -2,8 +2,8 @@
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
 #include "core/plan/catalog/catalog.h"
-#include "core/plan/model/families.h"
 #include "core/plan/keys/plan_keys.h"
+#include "core/plan/model/families.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -50,9 +50,9 @@ struct ModelSource {
 
 ModelSource readModelSource(Form& form) {
     ModelSource source{
-        form.optionalText({.name = "preset", .help = "A name from `headroom list models`."}),
-        form.optionalObject({.name = "config", .help = "A Hugging Face config. Missing keys take its defaults."}),
-        form.optionalText({.name = "config_file", .help = "The path of a config.json, relative to the plan."})};
+        form.optionalText(keys::modelPreset, {.help = "A name from `headroom list models`."}),
+        form.optionalObject(keys::modelConfig, {.help = "A Hugging Face config. Missing keys take its defaults."}),
+        form.optionalText(keys::modelFile, {.help = "The path of a config.json, relative to the plan."})};
     form.finish();
     const int given = (source.preset ? 1 : 0) + (source.config != nullptr ? 1 : 0) + (source.file ? 1 : 0);
     if (given != 1)
@@ -68,13 +68,13 @@ const ModelPreset& modelPresetNamed(const std::string& name) {
     for (const ModelPreset& preset : modelPresets())
         names.push_back(preset.name);
     const std::string hint = didYouMean(name, names);
-    throw InputError("model.preset",
+    throw InputError(keys::modelPreset.text(),
                      "unknown model " + quoteJson(name) + (hint.empty() ? "; see `headroom list models`" : hint));
 }
 
 Json readConfigFile(const std::filesystem::path& folder, const std::string& written) {
     if (written.empty() || written.find('\0') != std::string::npos)
-        throw InputError("model.config_file", "must be a path, not " + quoteJson(written));
+        throw InputError(keys::modelFile.text(), "must be a path, not " + quoteJson(written));
     std::filesystem::path file = folder / written;
     std::error_code ignored;
     if (std::filesystem::is_directory(file, ignored))
@@ -82,16 +82,16 @@ Json readConfigFile(const std::filesystem::path& folder, const std::string& writ
     try {
         return readJsonFile(file);
     } catch (const InputError& error) {
-        throw InputError("model.config_file", error.what());
+        throw InputError(keys::modelFile.text(), error.what());
     }
 }
 
 std::shared_ptr<const Architecture> architectureOf(const ModelSource& source, const std::filesystem::path& folder) {
     static ArchitectureCache cache;
     if (source.preset)
-        return cache.get(configOf(modelPresetNamed(*source.preset)), "model.preset");
+        return cache.get(configOf(modelPresetNamed(*source.preset)), keys::modelPreset.text());
     if (source.config != nullptr)
-        return cache.get(*source.config, "model.config");
+        return cache.get(*source.config, keys::modelConfig.text());
     const Json config = readConfigFile(folder, *source.file);
     try {
         return cache.get(config, "config");
@@ -99,7 +99,7 @@ std::shared_ptr<const Architecture> architectureOf(const ModelSource& source, co
         const std::size_t dot = error.key().find('.');
         const InputError inner(dot == std::string::npos ? "" : error.key().substr(dot + 1), error.cause(),
                                *source.file);
-        throw InputError("model.config_file", inner.what());
+        throw InputError(keys::modelFile.text(), inner.what());
     }
 }
 

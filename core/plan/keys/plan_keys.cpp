@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/secrets.h"
+#include "core/plan/strategy/device_map_options.h"
 #include "core/plan/strategy/strategy_kinds.h"
 #include "core/plan/tuning.h"
 
@@ -30,24 +31,25 @@ std::optional<Version> parseVersion(std::string_view text) {
     return Version{parts[0], parts[1], parts[2]};
 }
 
-std::optional<Version> readVersion(Form& form, Key key) {
-    key.advanced = true;
-    key.help = "The release that you run, for the few places where a release changed memory use. Empty means current.";
-    const auto text = form.optionalText(key);
+std::optional<Version> readVersion(Form& form, const PlanKey<std::string>& key, Key about) {
+    about.advanced = true;
+    about.help =
+        "The release that you run, for the few places where a release changed memory use. Empty means current.";
+    const auto text = form.optionalText(key, about);
     const auto version = text ? parseVersion(*text) : std::nullopt;
     if (text && !version)
-        form.refuse(key.name, "must be a release such as \"4.48\", not " + quoteJson(*text));
+        form.refuse(key, "must be a release such as \"4.48\", not " + quoteJson(*text));
     return version;
 }
 
 Versions readVersions(Form& form) {
     Versions versions;
     versions.torch =
-        readVersion(form, {.name = "torch", .label = "PyTorch version", .frameworkName = "torch.__version__"});
-    versions.transformers = readVersion(
-        form, {.name = "transformers", .label = "transformers version", .frameworkName = "transformers.__version__"});
-    versions.deepspeed = readVersion(
-        form, {.name = "deepspeed", .label = "DeepSpeed version", .frameworkName = "deepspeed.__version__"});
+        readVersion(form, keys::torchVersion, {.label = "PyTorch version", .frameworkName = "torch.__version__"});
+    versions.transformers = readVersion(form, keys::transformersVersion,
+                                        {.label = "transformers version", .frameworkName = "transformers.__version__"});
+    versions.deepspeed = readVersion(form, keys::deepSpeedVersion,
+                                     {.label = "DeepSpeed version", .frameworkName = "deepspeed.__version__"});
     form.finish();
     return versions;
 }
@@ -55,15 +57,15 @@ Versions readVersions(Form& form) {
 AllocatorOptions readAllocator(Form& form) {
     AllocatorOptions options;
     options.expandableSegments =
-        form.flag({.name = "expandable_segments",
-                   .label = "Expandable segments",
+        form.flag(keys::expandableSegments,
+                  {.label = "Expandable segments",
                    .help = "Grows one segment page by page instead of reserving many, which removes most "
                            "fragmentation. It lowers reserved memory, not allocated memory.",
                    .frameworkName = "PYTORCH_ALLOC_CONF=expandable_segments:True"},
                   false);
     const auto mebibytes =
-        form.optionalInteger({.name = "max_split_size_mb",
-                              .label = "Largest split block (MiB)",
+        form.optionalInteger(keys::maxSplitSize,
+                             {.label = "Largest split block (MiB)",
                               .help = "Cached blocks this large are never split for smaller requests, so they can be "
                                       "given back whole when memory runs short. Empty means no limit.",
                               .frameworkName = "PYTORCH_ALLOC_CONF=max_split_size_mb",
@@ -130,16 +132,16 @@ Plan readPlan(const Json& json, const std::filesystem::path& folder, KeyLog* log
     Form root(JsonValue(&json, {}), SettingGroup::Model, log);
     root.attempt([&] { checkPlanFormat(json); });
     readDescription(root);
-    Form model = root.section({.name = "model", .help = "One of preset, config and config_file."});
-    Form cluster = root.section({.name = "cluster", .help = "Identical nodes.", .group = SettingGroup::Hardware});
-    Form training = root.section({.name = "training", .help = "One step's work.", .group = SettingGroup::Training});
+    Form model = root.section(keys::model, {.help = "One of preset, config and config_file."});
+    Form cluster = root.section(keys::cluster, {.help = "Identical nodes.", .group = SettingGroup::Hardware});
+    Form training = root.section(keys::training, {.help = "One step's work.", .group = SettingGroup::Training});
     Form strategy =
-        root.section({.name = "strategy", .help = "How the GPUs share the work.", .group = SettingGroup::Strategy});
+        root.section(keys::strategy, {.help = "How the GPUs share the work.", .group = SettingGroup::Strategy});
     Form allocator =
-        root.section({.name = "allocator", .help = "PyTorch's caching allocator.", .group = SettingGroup::Allocator});
-    Form versions = root.section({.name = "versions", .help = "Library releases.", .group = SettingGroup::Training});
+        root.section(keys::allocator, {.help = "PyTorch's caching allocator.", .group = SettingGroup::Allocator});
+    Form versions = root.section(keys::versions, {.help = "Library releases.", .group = SettingGroup::Training});
     if (json.contains("model_type"))
-        root.refuse({}, R"(this is a model's config, not a plan; name it in a plan as "model": {"config_file": ...})");
+        root.refuse("", R"(this is a model's config, not a plan; name it in a plan as "model": {"config_file": ...})");
     root.finish();
 
     Plan plan;
@@ -150,9 +152,9 @@ Plan readPlan(const Json& json, const std::filesystem::path& folder, KeyLog* log
         strategy.attempt([&] { kind.suggestTraining(strategy, training, plan); });
     readTraining(training, plan);
     plan.versions = readVersions(versions);
-    if (strategy.has("device_map") && kind.name != "device_map")
+    if (strategy.has(keys::device_map::map) && kind.name != DeviceMapOptions::name)
         strategy.refuse(
-            "device_map",
+            keys::device_map::map,
             fmt::format("belongs to the kind \"device_map\", not \"{}\": a map gives each module one device, so "
                         "transformers refuses it under ZeRO-3, and accelerate under any distributed launch",
                         kind.name));

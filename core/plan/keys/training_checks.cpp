@@ -9,13 +9,14 @@
 namespace headroom {
 namespace {
 
-void checkLength(const Form& training, std::string_view key, std::int64_t length, const Plan& plan) {
+void checkLength(const Form& training, KeyPath key, std::int64_t length, const Plan& plan) {
     const auto longest = plan.model->longestSequence;
     if (longest && length > *longest)
         training.refuse(
-            key, fmt::format("{}{} is longer than the {} positions in this {} model's position table",
-                             training.has("sequence_length") || key != "sequence_length" ? "" : "the default of ",
-                             length, *longest, plan.model->family));
+            key,
+            fmt::format("{}{} is longer than the {} positions in this {} model's position table",
+                        training.has(keys::sequenceLength) || key.path != keys::sequenceLength ? "" : "the default of ",
+                        length, *longest, plan.model->family));
 }
 
 void checkAttention(const Form& training, const Plan& plan) {
@@ -24,11 +25,11 @@ void checkAttention(const Form& training, const Plan& plan) {
     const bool flash = attention == AttentionKind::Flash;
     const bool runsOwnCode = !plan.strategy->parallelism.usesMegatron;
     if (runsOwnCode && ((flash && !model.hasFlash) || (attention == AttentionKind::Sdpa && !model.hasSdpa)))
-        training.refuse("attention", fmt::format(R"(this {} model has no "{}" attention; use "{}")", model.family,
-                                                 flash ? "flash" : "sdpa", model.hasSdpa ? "sdpa" : "eager"));
+        training.refuse(keys::attention, fmt::format(R"(this {} model has no "{}" attention; use "{}")", model.family,
+                                                     flash ? "flash" : "sdpa", model.hasSdpa ? "sdpa" : "eager"));
     if (flash && !isHalf(plan.computeType()))
-        training.refuse("attention", R"("flash" runs only in bf16 or fp16, and this plan computes in fp32; )"
-                                     R"(use 16-bit weights or autocast, or "sdpa")");
+        training.refuse(keys::attention, R"("flash" runs only in bf16 or fp16, and this plan computes in fp32; )"
+                                         R"(use 16-bit weights or autocast, or "sdpa")");
 }
 
 /// The names of the cards that lack an ability, once each; empty if all have it.
@@ -69,9 +70,9 @@ void checkMegatronsAttention(Plan& plan) {
 } // namespace
 
 void checkTraining(const Form& training, Plan& plan) {
-    checkLength(training, "sequence_length", plan.training.sequenceLength, plan);
+    checkLength(training, keys::sequenceLength, plan.training.sequenceLength, plan);
     if (plan.training.evaluation)
-        checkLength(training, "evaluate.sequence_length", plan.training.evaluation->sequenceLength, plan);
+        checkLength(training, keys::evaluationLength, plan.training.evaluation->sequenceLength, plan);
     checkAttention(training, plan);
     checkCards(plan);
     checkMegatronsAttention(plan);

@@ -1,7 +1,7 @@
-#include "core/plan/model/decoder.h"
 #include "core/plan/keys/limits.h"
 #include "core/plan/keys/plan_keys.h"
 #include "core/plan/keys/type_choices.h"
+#include "core/plan/model/decoder.h"
 
 #include <fmt/core.h>
 
@@ -11,38 +11,38 @@ namespace {
 void readBatch(Form& form, const Architecture& model, Training& training) {
     const bool onImages = model.examples == ExampleKind::Images;
     training.microBatch =
-        form.integer({.name = "micro_batch",
-                      .label = "Micro-batch",
+        form.integer(keys::microBatch,
+                     {.label = "Micro-batch",
                       .help = "Sequences on each GPU in one pass. Activations and logits grow in proportion.",
                       .frameworkName = "per_device_train_batch_size"},
                      training.microBatch, limits::microBatch);
     training.sequenceLength =
-        form.integer({.name = "sequence_length",
-                      .label = "Sequence length",
+        form.integer(keys::sequenceLength,
+                     {.label = "Sequence length",
                       .help = "Tokens in the longest padded sequence. Activations and logits grow in proportion, and "
                               "eager attention with its square.",
                       .frameworkName = "max_length",
                       .applies = !onImages},
                      training.sequenceLength, limits::sequenceLength);
     training.targetLength =
-        form.integer({.name = "target_length",
-                      .label = "Target length",
+        form.integer(keys::targetLength,
+                     {.label = "Target length",
                       .help = "Tokens that the decoder predicts. Its activations and the logits grow in proportion.",
                       .frameworkName = "max_target_length",
                       .applies = model.examples == ExampleKind::TokenPairs},
                      training.sequenceLength, limits::sequenceLength);
-    training.resolution = form.integer({.name = "resolution",
-                                        .label = "Resolution",
+    training.resolution = form.integer(keys::resolution,
+                                       {.label = "Resolution",
                                         .help = "The side of each image, in pixels. Activations grow with its square.",
                                         .frameworkName = "--resolution",
                                         .applies = onImages},
                                        training.resolution, {8, 1 << 16});
     if (training.resolution % model.resolutionStep != 0)
-        form.refuse("resolution",
+        form.refuse(keys::resolution,
                     fmt::format("must be a multiple of {}, not {}", model.resolutionStep, training.resolution));
     training.expertImbalance =
-        form.number({.name = "expert_imbalance",
-                     .label = "Expert imbalance",
+        form.number(keys::expertImbalance,
+                    {.label = "Expert imbalance",
                      .help = "The tokens that the busiest GPU's experts get, over an even share. It matters only under "
                              "expert parallelism.",
                      .frameworkName = "depends on the data; --moe-expert-capacity-factor bounds it",
@@ -50,8 +50,8 @@ void readBatch(Form& form, const Architecture& model, Training& training) {
                      .applies = model.hasExperts},
                     1, {1, 4096});
     training.gradientAccumulation =
-        form.integer({.name = "gradient_accumulation",
-                      .label = "Accumulation steps",
+        form.integer(keys::accumulation,
+                     {.label = "Accumulation steps",
                       .help = "Passes for each optimizer step. Above 1, gradients are live during the forward pass "
                               "too; beyond that, more steps cost nothing.",
                       .frameworkName = "gradient_accumulation_steps"},
@@ -59,20 +59,20 @@ void readBatch(Form& form, const Architecture& model, Training& training) {
 }
 
 void readPrecision(Form& form, Training& training) {
-    training.weights = form.choice({.name = "weights",
-                                    .label = "Weights",
+    training.weights = form.choice(keys::weights,
+                                   {.label = "Weights",
                                     .help = "The type that the parameters have in the framework: 4 bytes each in fp32, "
                                             "2 in bf16 or fp16. Gradients and PyTorch's AdamW states follow it.",
                                     .frameworkName = "model.dtype"},
                                    training.weights, floatTypeChoices());
-    training.autocast = form.choice({.name = "autocast",
-                                     .label = "Autocast",
+    training.autocast = form.choice(keys::autocast,
+                                    {.label = "Autocast",
                                      .help = "Runs matrix products in 16 bits. With fp32 weights it shrinks "
                                              "activations, but keeps a 16-bit copy of each weight until backward.",
                                      .frameworkName = "torch.autocast; Trainer's bf16 and fp16"},
                                     training.autocast, optionalTypeChoices("Off", false));
-    training.loadType = form.choice({.name = "load_dtype",
-                                     .label = "Loaded as",
+    training.loadType = form.choice(keys::loadType,
+                                    {.label = "Loaded as",
                                      .help = "The type that the model is first built in. Building in fp32 doubles the "
                                              "host memory that every process needs while loading.",
                                      .frameworkName = "from_pretrained(dtype=)",
@@ -82,143 +82,117 @@ void readPrecision(Form& form, Training& training) {
 
 void readOptimizer(Form& form, Training& training) {
     using enum OptimizerKind;
-    training.optimizer = form.choice<OptimizerKind>(
-        {.name = "optimizer",
-         .label = "Optimizer",
+    training.optimizer = form.choice(
+        keys::optimizer,
+        {.label = "Optimizer",
          .help = "AdamW keeps two moments as large as the weights; 8-bit keeps a byte for each, and paged ones can "
                  "leave the GPU. Lion, Muon and SGD with momentum keep one, and Adafactor next to nothing.",
          .frameworkName = "optim"},
-        training.optimizer,
-        {{"adamw", "AdamW", AdamW},
-         {"adamw_8bit", "AdamW, 8-bit", AdamW8Bit},
-         {"paged_adamw_8bit", "Paged AdamW, 8-bit", PagedAdamW8Bit},
-         {"paged_adamw_32bit", "Paged AdamW", PagedAdamW32Bit},
-         {"adafactor", "Adafactor", Adafactor},
-         {"sgd", "SGD", Sgd},
-         {"lion", "Lion", Lion},
-         {"muon", "Muon", Muon},
-         {"adamw_bnb_8bit", "", AdamW8Bit},
-         {"paged_adamw", "", PagedAdamW32Bit}});
-    training.momentum = form.number({.name = "momentum",
-                                     .label = "Momentum",
+        training.optimizer);
+    training.momentum = form.number(keys::momentum,
+                                    {.label = "Momentum",
                                      .help = "Above 0, SGD keeps one tensor as large as each weight.",
                                      .frameworkName = "torch.optim.SGD(momentum=)",
                                      .applies = training.optimizer == Sgd},
                                     0, {0, 1});
-    training.stepsInBackward = form.flag({.name = "optimizer_in_backward",
-                                          .label = "Step inside backward",
+    training.stepsInBackward = form.flag(keys::stepsInBackward,
+                                         {.label = "Step inside backward",
                                           .help = "Updates each weight as its gradient arrives, and drops the "
                                                   "gradient. It rules out accumulation and clipping.",
                                           .frameworkName = "register_post_accumulate_grad_hook; optimizer_in_bwd",
                                           .advanced = true},
                                          false);
-    training.optimizerImpl = form.choice<OptimizerImpl>(
-        {.name = "optimizer_impl",
-         .label = "Optimizer kernel",
+    training.optimizerImpl = form.choice(
+        keys::optimizerImpl,
+        {.label = "Optimizer kernel",
          .help = "Fused needs no temporaries. Foreach makes one for every weight at once, and the loop makes them for "
                  "one tensor at a time.",
          .frameworkName = "torch.optim.AdamW(fused=, foreach=)",
          .applies = training.optimizer == AdamW},
-        training.optimizerImpl,
-        {{"fused", "Fused", OptimizerImpl::Fused},
-         {"foreach", "Foreach", OptimizerImpl::Foreach},
-         {"for_loop", "For-loop", OptimizerImpl::ForLoop}});
+        training.optimizerImpl);
 }
 
 void readComputation(Form& form, const Architecture& model, Training& training) {
-    training.attention = form.choice<AttentionKind>(
-        {.name = "attention",
-         .label = "Attention",
+    training.attention = form.choice(
+        keys::attention,
+        {.label = "Attention",
          .help = "Eager attention keeps a score for every pair of tokens in every head. SDPA and flash do not, though "
                  "SDPA needs a mask under a sliding window.",
          .frameworkName = "attn_implementation"},
-        model.hasSdpa ? AttentionKind::Sdpa : AttentionKind::Eager,
-        {{"sdpa", "SDPA", AttentionKind::Sdpa},
-         {"flash", "FlashAttention", AttentionKind::Flash},
-         {"eager", "Eager", AttentionKind::Eager},
-         {"flash_attention_2", "", AttentionKind::Flash}});
-    training.checkpointing = form.choice<Checkpointing>(
-        {.name = "checkpointing",
-         .label = "Checkpointing",
+        model.hasSdpa ? AttentionKind::Sdpa : AttentionKind::Eager);
+    training.checkpointing = form.choice(
+        keys::checkpointing,
+        {.label = "Checkpointing",
          .help = "Full keeps only each block's input and recomputes the rest in backward, which removes most "
                  "activations for one more forward pass. Selective also keeps attention's result and every other "
                  "matrix product; Megatron's recomputes only attention.",
          .frameworkName = "gradient_checkpointing"},
-        training.checkpointing,
-        {{"none", "None", Checkpointing::None},
-         {"selective", "Selective", Checkpointing::Selective},
-         {"full", "Full", Checkpointing::Full}});
+        training.checkpointing);
     training.checkpointEvery =
-        form.integer({.name = "checkpoint_every",
-                      .label = "Checkpoint every",
+        form.integer(keys::checkpointEvery,
+                     {.label = "Checkpoint every",
                       .help = "Checkpoints only one layer in this many. The others keep all their activations.",
                       .frameworkName = "selective_ac_option",
                       .advanced = true,
                       .applies = training.checkpointing != Checkpointing::None},
                      1, {1, 1 << 20});
     training.offloadsActivations = form.flag(
-        {.name = "activation_offload",
-         .label = "Offload activations",
+        keys::activationOffload,
+        {.label = "Offload activations",
          .help = "What the backward pass needs waits in pinned host memory; with checkpointing, each block's input.",
          .frameworkName = "activation_offloading; save_on_cpu",
          .group = SettingGroup::Offload},
         false);
-    training.loss = form.choice<LossKind>(
-        {.name = "loss",
-         .label = "Loss",
+    training.loss = form.choice(
+        keys::loss,
+        {.label = "Loss",
          .help = "The plain loss holds the whole batch's logits and fp32 copies of them: often the peak. Chunked and "
                  "fused hold a few tokens' at a time, though Megatron's fusion still keeps one copy.",
          .frameworkName = "use_liger_kernel; --cross-entropy-loss-fusion",
          .applies = decoderOf(model) != nullptr},
-        training.loss,
-        {{"plain", "Plain", LossKind::Plain},
-         {"chunked", "Chunked", LossKind::Chunked},
-         {"fused", "Fused", LossKind::Fused}});
-    training.lossChunks = form.integer({.name = "loss_chunks",
-                                        .label = "Loss chunks",
+        training.loss);
+    training.lossChunks = form.integer(keys::lossChunks,
+                                       {.label = "Loss chunks",
                                         .help = "Only one chunk's logits are live at a time.",
                                         .frameworkName = "num_output_chunks",
                                         .advanced = true,
                                         .applies = training.loss == LossKind::Chunked},
                                        training.lossChunks, {1, 1 << 16});
     training.keptLogits =
-        form.choice<KeptLogits>({.name = "keep_logits",
-                                 .label = "Loop keeps the outputs",
-                                 .help = "A loop that names the model's outputs holds their logits until the next "
-                                         "forward pass has ended. Trainer does not; ColossalAI's loops do.",
-                                 .frameworkName = "outputs = model(**batch)",
-                                 .advanced = true,
-                                 .applies = model.examples != ExampleKind::Images},
-                                training.keptLogits,
-                                {{"false", "No", KeptLogits::No},
-                                 {"backward", "Through backward", KeptLogits::ThroughBackward},
-                                 {"true", "Until the next pass", KeptLogits::ThroughNextForward}});
+        form.choice(keys::keptLogits,
+                    {.label = "Loop keeps the outputs",
+                     .help = "A loop that names the model's outputs holds their logits until the next "
+                             "forward pass has ended. Trainer does not; ColossalAI's loops do.",
+                     .frameworkName = "outputs = model(**batch)",
+                     .advanced = true,
+                     .applies = model.examples != ExampleKind::Images},
+                    training.keptLogits);
 }
 
 std::optional<Evaluation> readEvaluation(Form& parent, const Training& training) {
-    Form form = parent.feature({.name = "evaluate",
-                                .label = "Evaluate",
-                                .help = "Adds an evaluation pass. It keeps no activations, but runs beside the "
-                                        "optimizer's state and may use a larger batch.",
-                                .frameworkName = "eval_strategy"});
+    Form form =
+        parent.feature(keys::evaluate, {.label = "Evaluate",
+                                        .help = "Adds an evaluation pass. It keeps no activations, but runs beside the "
+                                                "optimizer's state and may use a larger batch.",
+                                        .frameworkName = "eval_strategy"});
     Evaluation evaluation;
     evaluation.microBatch =
-        form.integer({.name = "micro_batch",
-                      .label = "Evaluation batch",
+        form.integer(keys::evaluationBatch,
+                     {.label = "Evaluation batch",
                       .help = "Sequences on each GPU when evaluating. Logits grow in proportion. Trainer's default is "
                               "8, whatever the training batch.",
                       .frameworkName = "per_device_eval_batch_size"},
                      training.microBatch, limits::microBatch);
     evaluation.sequenceLength =
-        form.integer({.name = "sequence_length",
-                      .label = "Evaluation length",
+        form.integer(keys::evaluationLength,
+                     {.label = "Evaluation length",
                       .help = "Tokens in the longest evaluation sequence. Logits grow in proportion.",
                       .frameworkName = "max_length",
                       .advanced = true},
                      training.sequenceLength, limits::sequenceLength);
     evaluation.keptLogitBatches =
-        form.integer({.name = "kept_logit_batches",
-                      .label = "Logit batches kept",
+        form.integer(keys::keptLogitBatches,
+                     {.label = "Logit batches kept",
                       .help = "With compute_metrics, Trainer piles up each batch's logits on the GPU. Zero keeps only "
                               "the loss.",
                       .frameworkName = "eval_accumulation_steps",
@@ -229,18 +203,12 @@ std::optional<Evaluation> readEvaluation(Form& parent, const Training& training)
 }
 
 SaveKind readSave(Form& form) {
-    return form.choice<SaveKind>({.name = "save",
-                                  .label = "Save checkpoint",
-                                  .help = "Sharded has each rank write what it holds. Full gathers the whole model to "
-                                          "rank 0, whose GPU or host must have room for it.",
-                                  .frameworkName = "save_strategy; state_dict_type"},
-                                 SaveKind::None,
-                                 {{"none", "Never", SaveKind::None},
-                                  {"sharded", "Sharded", SaveKind::Sharded},
-                                  {"full", "Full", SaveKind::Full},
-                                  {"true", "", SaveKind::Full},
-                                  {"false", "", SaveKind::None},
-                                  {"null", "", SaveKind::None}});
+    return form.choice(keys::save,
+                       {.label = "Save checkpoint",
+                        .help = "Sharded has each rank write what it holds. Full gathers the whole model to "
+                                "rank 0, whose GPU or host must have room for it.",
+                        .frameworkName = "save_strategy; state_dict_type"},
+                       SaveKind::None);
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 #include "core/base/spelling.h"
-#include "core/plan/model/decoder.h"
 #include "core/plan/keys/plan_keys.h"
+#include "core/plan/model/decoder.h"
 
 #include <nlohmann/json.hpp>
 
@@ -10,96 +10,93 @@ namespace {
 constexpr SettingGroup tuningGroup = SettingGroup::FineTuning;
 
 std::optional<Lora> readLora(Form& parent) {
-    Form form = parent.feature({.name = "lora",
-                                .label = "LoRA",
+    Form form = parent.feature(keys::lora,
+                               {.label = "LoRA",
                                 .help = "Freezes the model and trains small adapters, so gradients and optimizer state "
                                         "all but vanish. Activations remain.",
                                 .frameworkName = "peft.LoraConfig",
                                 .group = tuningGroup});
     Lora lora;
-    lora.rank = form.integer({.name = "rank",
-                              .label = "Rank",
+    lora.rank = form.integer(keys::loraRank,
+                             {.label = "Rank",
                               .help = "Each adapter has this many times its layer's inputs and outputs.",
                               .frameworkName = "LoraConfig(r=)"},
                              lora.rank, {1, 1 << 16});
-    const Key targets{.name = "targets",
+    const Key targets{.name = keys::loraTargets.name(),
                       .label = "Targets",
                       .help = "The linear layers to adapt, such as q_proj, v_proj; all-linear for every one. Each "
                               "keeps its input, in the adapters' type, for the backward pass.",
                       .frameworkName = "target_modules",
                       .alsoAccepts = R"({"type": "string"})"};
-    if (const JsonValue one = form.peek("targets"); one.isSet() && one.json()->is_string() && !form.isDescribing())
+    if (const JsonValue one = form.peek(keys::loraTargets);
+        one.isSet() && one.json()->is_string() && !form.isDescribing())
         lora.targets = {*form.optionalText(targets)};
     else
         lora.targets = form.textList(targets, {"all-linear"});
     if (lora.targets.empty())
-        form.refuse("targets", R"(needs at least one name, or "all-linear")");
+        form.refuse(keys::loraTargets, R"(needs at least one name, or "all-linear")");
     if (lora.targets.size() == 1 && lowerCase(lora.targets.front()) == "all-linear")
         lora.targets.clear();
-    lora.dropout = form.number({.name = "dropout",
-                                .label = "Adapter dropout",
+    lora.dropout = form.number(keys::loraDropout,
+                               {.label = "Adapter dropout",
                                 .help = "Above 0, each target also keeps a mask of its input.",
                                 .frameworkName = "lora_dropout"},
                                0, {0, 1});
     lora.inFp32 =
-        form.flag({.name = "fp32",
-                   .label = "Adapters in fp32",
+        form.flag(keys::loraInFp32,
+                  {.label = "Adapters in fp32",
                    .help = "PEFT's default. Without autocast, every target then keeps an fp32 copy of its input.",
                    .frameworkName = "autocast_adapter_dtype",
                    .advanced = true},
                   true);
     lora.alsoTrained = form.textList(
-        {.name = "modules_to_save",
-         .label = "Also trained",
+        keys::loraAlsoTrained,
+        {.label = "Also trained",
          .help =
              "Modules such as lm_head that are trained whole. Each is copied, and has gradients and optimizer state.",
          .frameworkName = "modules_to_save",
          .advanced = true},
         {});
-    form.optionalNumber({"alpha"}, {0, 1e9});
+    form.optionalNumber(keys::loraAlpha, {}, {0, 1e9});
     form.finish();
     return form.isOn() ? std::optional(lora) : std::nullopt;
 }
 
 std::optional<Quantization> readQuantization(Form& parent, bool applies) {
-    Form form = parent.feature({.name = "quantization",
-                                .label = "Quantise the model",
+    Form form = parent.feature(keys::quantization,
+                               {.label = "Quantise the model",
                                 .help = "Keeps the frozen linear layers in 4 or 8 bits, and unpacks one at a time. The "
                                         "embedding and the head stay as they are.",
                                 .frameworkName = "BitsAndBytesConfig",
                                 .group = tuningGroup,
                                 .applies = applies});
     Quantization quantization;
-    quantization.type =
-        form.choice<QuantizedType>({.name = "type",
-                                    .label = "Quantised type",
-                                    .help = "NF4 and FP4 take 0.56 bytes a weight, and int8 takes one.",
-                                    .frameworkName = "bnb_4bit_quant_type; load_in_8bit",
-                                    .unsupported = "gptq awq aqlm hqq eetq mxfp4 nvfp4 fp8 float8 int4"},
-                                   quantization.type,
-                                   {{"nf4", "NF4", QuantizedType::Nf4},
-                                    {"fp4", "FP4", QuantizedType::Fp4},
-                                    {"int8", "int8", QuantizedType::Int8}});
-    quantization.nestsScales = form.flag({.name = "double_quant",
-                                          .label = "Double quantisation",
+    quantization.type = form.choice(keys::quantizedType,
+                                    {.label = "Quantised type",
+                                     .help = "NF4 and FP4 take 0.56 bytes a weight, and int8 takes one.",
+                                     .frameworkName = "bnb_4bit_quant_type; load_in_8bit",
+                                     .unsupported = "gptq awq aqlm hqq eetq mxfp4 nvfp4 fp8 float8 int4"},
+                                    quantization.type);
+    quantization.nestsScales = form.flag(keys::doubleQuantization,
+                                         {.label = "Double quantisation",
                                           .help = "Quantises the scales too: 0.516 bytes a weight, from 0.563.",
                                           .frameworkName = "bnb_4bit_use_double_quant",
                                           .applies = quantization.type != QuantizedType::Int8},
                                          false);
-    quantization.upcasts = form.choice<std::optional<bool>>(
-        {.name = "upcast",
-         .label = "Rest in fp32",
+    quantization.upcasts = form.choice(
+        keys::upcast,
+        {.label = "Rest in fp32",
          .help = "Raises the embedding, the head and the norms to fp32, which doubles them and the hidden states. By "
                  "default it is on, except under FSDP and ZeRO-3.",
          .frameworkName = "prepare_model_for_kbit_training"},
-        std::nullopt, {{"null", "By default", std::nullopt}, {"true", "On", true}, {"false", "Off", false}});
+        std::nullopt);
     form.finish();
     return form.isOn() ? std::optional(quantization) : std::nullopt;
 }
 
 std::optional<Reference> readPreference(Form& parent, const Plan& plan) {
-    Form form = parent.feature({.name = "dpo",
-                                .label = "Preference training",
+    Form form = parent.feature(keys::dpo,
+                               {.label = "Preference training",
                                 .help = "Each example is a chosen and a rejected sequence, so the batch doubles, and a "
                                         "reference model runs on it too.",
                                 .frameworkName = "trl.DPOTrainer",
@@ -107,18 +104,15 @@ std::optional<Reference> readPreference(Form& parent, const Plan& plan) {
                                 .applies = decoderOf(*plan.model) != nullptr});
     const bool hasAdapters = plan.training.lora.has_value();
     const auto reference =
-        form.choice<Reference>({.name = "reference",
-                                .label = "Reference",
-                                .help = "A second model takes the weights again. With LoRA, the same one serves with "
-                                        "its adapters off. Precomputed needs neither.",
-                                .frameworkName = "ref_model; precompute_ref_log_probs"},
-                               hasAdapters ? Reference::AdaptersOff : Reference::SecondModel,
-                               {{"model", "A second model", Reference::SecondModel},
-                                {"adapters_off", "Adapters off", Reference::AdaptersOff},
-                                {"precomputed", "Precomputed", Reference::Precomputed}});
+        form.choice(keys::reference,
+                    {.label = "Reference",
+                     .help = "A second model takes the weights again. With LoRA, the same one serves with "
+                             "its adapters off. Precomputed needs neither.",
+                     .frameworkName = "ref_model; precompute_ref_log_probs"},
+                    hasAdapters ? Reference::AdaptersOff : Reference::SecondModel);
     form.finish();
     if (form.isOn() && reference == Reference::AdaptersOff && !hasAdapters)
-        form.refuse("reference", R"("adapters_off" needs training.lora)");
+        form.refuse(keys::reference, R"("adapters_off" needs training.lora)");
     return form.isOn() ? std::optional(reference) : std::nullopt;
 }
 
@@ -129,16 +123,16 @@ void readTuning(Form& form, Plan& plan) {
     training.lora = readLora(form);
     training.quantization = readQuantization(form, training.lora.has_value());
     training.frozenLayers =
-        form.integer({.name = "frozen_layers",
-                      .label = "Frozen layers",
+        form.integer(keys::frozenLayers,
+                     {.label = "Frozen layers",
                       .help = "Freezes the embeddings and this many layers from the start. They keep no gradients and "
                               "no state, and without checkpointing no activations.",
                       .frameworkName = "requires_grad_(False)",
                       .group = tuningGroup},
                      0, {0, 1 << 20});
     training.frozenModules = form.textList(
-        {.name = "frozen_modules",
-         .label = "Frozen modules",
+        keys::frozenModules,
+        {.label = "Frozen modules",
          .help = "Modules to freeze by name, such as mlp or layers.3. They keep no gradients and no optimizer state.",
          .frameworkName = "requires_grad_(False)",
          .group = tuningGroup,

@@ -17,7 +17,7 @@ ApexBuckets::ApexBuckets(const Architecture& model, const ApexOptions& options, 
     share = std::max(alignment * (wanted / alignment.count()), alignment);
     size = share * ranks;
     if (model.trainableCount() > size * mostBuckets)
-        throw InputError("strategy.bucket_cap_mb",
+        throw InputError(keys::apex::bucketSize.text(),
                          fmt::format("{} would make more than {} buckets", options.bucketMebibytes, mostBuckets));
 
     Elements end;

@@ -9,16 +9,16 @@ namespace {
 DdpOptions readDdpOptions(Form& form, bool applies) {
     DdpOptions options;
     options.gradientAsBucketView =
-        form.flag({.name = "gradient_as_bucket_view",
-                   .label = "Gradients in buckets",
+        form.flag(keys::ddp::gradientAsBucketView,
+                  {.label = "Gradients in buckets",
                    .help = "Makes each gradient a view into its reduction bucket, which saves one whole copy of the "
                            "gradients.",
                    .frameworkName = "gradient_as_bucket_view",
                    .applies = applies},
                   options.gradientAsBucketView);
     const auto mebibytes =
-        form.optionalNumber({.name = "bucket_cap_mb",
-                             .label = "Bucket size (MiB)",
+        form.optionalNumber(keys::ddp::bucketSize,
+                            {.label = "Bucket size (MiB)",
                              .help = "How gradients are grouped for reduction. The buckets together are as large as "
                                      "the gradients whatever this is. Empty means 25, and 1 for the first bucket.",
                              .frameworkName = "bucket_cap_mb",
@@ -28,8 +28,8 @@ DdpOptions readDdpOptions(Form& form, bool applies) {
     if (mebibytes)
         options.bucketCap = Bytes(static_cast<std::int64_t>(*mebibytes * static_cast<double>(MiB.count())));
     options.findUnusedParameters =
-        form.flag({.name = "find_unused_parameters",
-                   .label = "Find unused parameters",
+        form.flag(keys::ddp::findUnusedParameters,
+                  {.label = "Find unused parameters",
                    .help = "Keeps the first buckets for good. Otherwise DDP rebuilds them after the first step, in the "
                            "order that gradients arrive.",
                    .frameworkName = "find_unused_parameters",
@@ -56,12 +56,17 @@ StrategyPointer readDdp(Form& strategy, const Form& /*training*/, Plan& /*plan*/
 
 } // namespace
 
-StrategyKind singleKind() {
-    return {"single", "Single GPU", readSingle};
+StrategyKind kindOf(StrategyTag<SingleOptions> /*tag*/) {
+    using enum Ability;
+    return {SingleOptions::name,
+            "Single GPU",
+            {Lora, Quantization, Muon, OtherOptimizers, StepInBackward, Preference, ChunkedLoss},
+            readSingle};
 }
 
-StrategyKind ddpKind() {
-    return {"ddp", "DDP", readDdp};
+StrategyKind kindOf(StrategyTag<DdpOptions> /*tag*/) {
+    using enum Ability;
+    return {DdpOptions::name, "DDP", {Lora, Quantization, Muon, OtherOptimizers, Preference, ChunkedLoss}, readDdp};
 }
 
 } // namespace headroom

@@ -77,7 +77,7 @@ void noteUnmodelledFeatures(Form& config, Plan& plan) {
 void noteMisplacedKeys(const Form& strategy, Plan& plan) {
     static const std::vector<std::string> important{"zero_optimization", "train_micro_batch_size_per_gpu",
                                                     "gradient_accumulation_steps", "train_batch_size"};
-    const JsonValue config = strategy.peek("config");
+    const JsonValue config = strategy.peek(keys::deepspeed::config);
     if (!config.isSet() || !config.json()->is_object())
         return;
     for (const auto& entry : config.json()->items()) {
@@ -110,7 +110,7 @@ void readDeepSpeedOptimizer(Form& config, Plan& plan, DeepSpeedOptions& options)
 
 StrategyPointer readDeepSpeed(Form& strategy, const Form& /*training*/, Plan& plan) {
     auto options = std::make_shared<DeepSpeedOptions>();
-    Form config = Form(strategy).foreignSection({"config"});
+    Form config = Form(strategy).foreignSection(keys::deepspeed::config, {});
     readZeroOptimization(config, plan, *options);
     readDeepSpeedTypes(config, plan, *options);
     readDeepSpeedOptimizer(config, plan, *options);
@@ -119,8 +119,8 @@ StrategyPointer readDeepSpeed(Form& strategy, const Form& /*training*/, Plan& pl
     noteMisplacedKeys(strategy, plan);
 
     const bool sharded = options->stage == 3;
-    const bool zeroInit = strategy.flag({.name = "zero_init",
-                                         .label = "Shard while loading",
+    const bool zeroInit = strategy.flag(keys::deepspeed::zeroInit,
+                                        {.label = "Shard while loading",
                                          .help = "Divides each weight as it is made. Otherwise every process first "
                                                  "builds the whole model.",
                                          .frameworkName = "deepspeed.zero.Init; zero3_init_flag",
@@ -130,8 +130,8 @@ StrategyPointer readDeepSpeed(Form& strategy, const Form& /*training*/, Plan& pl
         zeroInit && sharded && !plan.training.quantization; // transformers loads a quantised model whole
     if (zeroInit && !sharded)
         plan.findings.push_back({"ignored_setting", Severity::Note, "zero_init has no effect below ZeRO stage 3."});
-    strategy.foreignSection({.name = "config",
-                             .label = "DeepSpeed config",
+    strategy.foreignSection(keys::deepspeed::config,
+                            {.label = "DeepSpeed config",
                              .help = "The whole JSON as you pass it to DeepSpeed, \"auto\" included. Keys written "
                                      "under training win over it.",
                              .frameworkName = "ds_config.json",
@@ -140,7 +140,7 @@ StrategyPointer readDeepSpeed(Form& strategy, const Form& /*training*/, Plan& pl
 }
 
 PlanDocument modernizeDeepSpeed(const PlanDocument& document, std::string_view key) {
-    const std::string zero = "strategy.config.zero_optimization";
+    const std::string zero = keys::deepspeed::zero.text();
     if (!key.starts_with(zero + "."))
         return document;
     const Json* written = document.find(zero);
@@ -159,6 +159,12 @@ PlanDocument modernizeDeepSpeed(const PlanDocument& document, std::string_view k
     if (key.ends_with("gather_16bit_weights_on_model_save"))
         return document.without(zero + ".stage3_gather_fp16_weights_on_model_save");
     return document;
+}
+
+void checkOffloadedOptimizer(const Form& training, const Plan& plan) {
+    if (plan.strategy->as<DeepSpeedOptions>()->optimizerOffload.device != OffloadDevice::None &&
+        plan.training.optimizer != OptimizerKind::AdamW)
+        training.refuse(keys::optimizer, R"(DeepSpeed offloads only its own Adam, so this must be "adamw")");
 }
 
 std::string_view placeOf(OffloadDevice device) {
@@ -185,8 +191,15 @@ std::string DeepSpeedOptions::summary() const {
     return text;
 }
 
-StrategyKind deepSpeedKind() {
-    return {"deepspeed", "DeepSpeed ZeRO", readDeepSpeed, suggestDeepSpeedTraining, modernizeDeepSpeed};
+StrategyKind kindOf(StrategyTag<DeepSpeedOptions> /*tag*/) {
+    using enum Ability;
+    return {DeepSpeedOptions::name,
+            "DeepSpeed ZeRO",
+            {Lora, Quantization, OtherOptimizers, Preference, ChunkedLoss},
+            readDeepSpeed,
+            suggestDeepSpeedTraining,
+            modernizeDeepSpeed,
+            checkOffloadedOptimizer};
 }
 
 } // namespace headroom

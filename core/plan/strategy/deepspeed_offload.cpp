@@ -9,13 +9,6 @@ namespace {
 constexpr Version pinsByDefaultSince{0, 19, 5};
 constexpr Range<std::int64_t> bufferCounts{0, 1 << 16};
 
-OffloadDevice readOffloadDevice(Form& form, const Key& key, bool legacyOffload) {
-    return form.choice<OffloadDevice>(key, legacyOffload ? OffloadDevice::Cpu : OffloadDevice::None,
-                                      {{"none", "GPU (no offload)", OffloadDevice::None},
-                                       {"cpu", "CPU", OffloadDevice::Cpu},
-                                       {"nvme", "NVMe", OffloadDevice::Nvme}});
-}
-
 bool readLegacyOffload(Form& zero, std::string_view legacy, std::string_view current) {
     const bool wanted = zero.flag({legacy}, false);
     if (zero.has(legacy) && zero.has(current))
@@ -26,19 +19,18 @@ bool readLegacyOffload(Form& zero, std::string_view legacy, std::string_view cur
 void readOptimizerOffload(Form& zero, bool pinsByDefault, DeepSpeedOptions& options) {
     OptimizerOffload& offload = options.optimizerOffload;
     const bool legacy = readLegacyOffload(zero, "cpu_offload", "offload_optimizer");
-    Form form = zero.section({.name = "offload_optimizer", .group = SettingGroup::Offload});
+    Form form = zero.section(keys::deepspeed::optimizerOffload, {.group = SettingGroup::Offload});
     offload.device =
-        readOffloadDevice(form,
-                          {.name = "device",
-                           .label = "Optimizer on",
-                           .help = "Moves master weights, Adam's moments and the reduced gradients off the GPUs: about "
-                                   "16 bytes a parameter. NVMe needs stage 3.",
-                           .frameworkName = "offload_optimizer.device",
-                           .applies = options.stage > 0},
-                          legacy);
+        form.choice(keys::deepspeed::optimizerDevice,
+                    {.label = "Optimizer on",
+                     .help = "Moves master weights, Adam's moments and the reduced gradients off the GPUs: about "
+                             "16 bytes a parameter. NVMe needs stage 3.",
+                     .frameworkName = "offload_optimizer.device",
+                     .applies = options.stage > 0},
+                    legacy ? OffloadDevice::Cpu : OffloadDevice::None);
     const bool offloads = options.stage > 0 && offload.device != OffloadDevice::None;
-    offload.pinMemory = form.flag({.name = "pin_memory",
-                                   .label = "Pin optimizer memory",
+    offload.pinMemory = form.flag(keys::deepspeed::pinsOptimizer,
+                                  {.label = "Pin optimizer memory",
                                    .help = "Page-locks the host buffers for faster copies. They can then never be "
                                            "swapped out.",
                                    .frameworkName = "offload_optimizer.pin_memory",
@@ -75,8 +67,8 @@ void readParameterSwap(Form& form, bool applies, ParameterOffload& offload) {
                                        .advanced = true,
                                        .applies = applies},
                                       offload.bufferCount, bufferCounts));
-    offload.bufferSize = Elements(form.integer({.name = "buffer_size",
-                                                .label = "Swap buffer size",
+    offload.bufferSize = Elements(form.integer(keys::deepspeed::swapBufferSize,
+                                               {.label = "Swap buffer size",
                                                 .help = "Elements in each of those buffers. One must hold a rank's "
                                                         "share of the largest tensor.",
                                                 .frameworkName = "offload_param.buffer_size",
@@ -96,16 +88,16 @@ void readParameterSwap(Form& form, bool applies, ParameterOffload& offload) {
 void readParameterOffload(Form& zero, bool pinsByDefault, DeepSpeedOptions& options) {
     ParameterOffload& offload = options.parameterOffload;
     const bool legacy = readLegacyOffload(zero, "cpu_offload_param", "offload_param");
-    Form form = zero.section({.name = "offload_param", .group = SettingGroup::Offload, .applies = options.stage == 3});
-    offload.device = readOffloadDevice(form,
-                                       {.name = "device",
-                                        .label = "Parameters on",
-                                        .help = "Moves each rank's shard of the weights off its GPU, which then holds "
-                                                "only the weights in use.",
-                                        .frameworkName = "offload_param.device"},
-                                       legacy);
-    offload.pinMemory = form.flag({.name = "pin_memory",
-                                   .label = "Pin parameter memory",
+    Form form = zero.section(keys::deepspeed::parameterOffload,
+                             {.group = SettingGroup::Offload, .applies = options.stage == 3});
+    offload.device = form.choice(keys::deepspeed::parameterDevice,
+                                 {.label = "Parameters on",
+                                  .help = "Moves each rank's shard of the weights off its GPU, which then holds "
+                                          "only the weights in use.",
+                                  .frameworkName = "offload_param.device"},
+                                 legacy ? OffloadDevice::Cpu : OffloadDevice::None);
+    offload.pinMemory = form.flag(keys::deepspeed::pinsParameters,
+                                  {.label = "Pin parameter memory",
                                    .help = "Page-locks the offloaded weights for faster copies. They can then never "
                                            "be swapped out.",
                                    .frameworkName = "offload_param.pin_memory",

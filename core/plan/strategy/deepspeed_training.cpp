@@ -27,17 +27,17 @@ struct BatchTriple {
     }
 };
 
-std::optional<std::int64_t> writtenCount(const Form& training, std::string_view name, Range<std::int64_t> range) {
-    return training.has(name) ? std::optional(training.peek(name).integer(range)) : std::nullopt;
+std::optional<std::int64_t> writtenCount(const Form& training, KeyPath key, Range<std::int64_t> range) {
+    return training.has(key) ? std::optional(training.peek(key).integer(range)) : std::nullopt;
 }
 
 void suggestBatch(Form& config, const Form& training, Plan& plan) {
     const int ranks = plan.cluster.worldSize();
-    const auto micro = writtenCount(training, "micro_batch", limits::microBatch);
-    const auto accumulation = writtenCount(training, "gradient_accumulation", limits::accumulation);
-    BatchTriple batch{config.optionalInteger({"train_batch_size"}, {1, std::int64_t{1} << 40}),
-                      config.optionalInteger({"train_micro_batch_size_per_gpu"}, limits::microBatch),
-                      config.optionalInteger({"gradient_accumulation_steps"}, limits::accumulation)};
+    const auto micro = writtenCount(training, keys::microBatch, limits::microBatch);
+    const auto accumulation = writtenCount(training, keys::accumulation, limits::accumulation);
+    BatchTriple batch{config.optionalInteger(keys::deepspeed::globalBatch, {}, {1, std::int64_t{1} << 40}),
+                      config.optionalInteger(keys::deepspeed::microBatch, {}, limits::microBatch),
+                      config.optionalInteger(keys::deepspeed::accumulation, {}, limits::accumulation)};
     if (!batch.micro && !batch.accumulation)
         batch = {batch.total, micro, accumulation};
     batch.complete(ranks);
@@ -91,7 +91,7 @@ void suggestPrecision(Form& config, const Form& training, Plan& plan) {
     if (autocast.flag({"enabled"}, false)) {
         plan.training.autocast = autocast.choice({"dtype"}, DType::Fp16, optionalTypeChoices("default", false));
         plan.training.weights = DType::Fp32;
-    } else if (!weights && !training.has("weights")) {
+    } else if (!weights && !training.has(keys::weights)) {
         plan.findings.push_back({"deepspeed_precision", Severity::Note,
                                  "The DeepSpeed config enables neither bf16 nor fp16. The figures are for bf16, which "
                                  "needs \"bf16\": {\"enabled\": true}; without it DeepSpeed trains in fp32."});
@@ -101,11 +101,11 @@ void suggestPrecision(Form& config, const Form& training, Plan& plan) {
 
 void suggestOptimizer(Form& config, const Form& training, Plan& plan) {
     Form optimizer = config.section({"optimizer"});
-    const auto type = optimizer.optionalText({"type"});
+    const auto type = optimizer.optionalText(keys::deepspeed::optimizerType, {});
     if (!type)
         return;
     const std::string name = lowerCase(*type);
-    if (name != "adam" && name != "adamw" && !training.has("optimizer"))
+    if (name != "adam" && name != "adamw" && !training.has(keys::optimizer))
         optimizer.refuse("type", quoteJson(*type) + R"( is not supported; use "Adam" or "AdamW")");
     if (!buildsOwnAdam(config))
         plan.training.optimizerImpl = OptimizerImpl::Foreach;
@@ -119,7 +119,7 @@ bool buildsOwnAdam(Form& config) {
 }
 
 void suggestDeepSpeedTraining(const Form& strategy, const Form& training, Plan& plan) {
-    Form config = Form(strategy).foreignSection({"config"});
+    Form config = Form(strategy).foreignSection(keys::deepspeed::config, {});
     suggestPrecision(config, training, plan);
     suggestOptimizer(config, training, plan);
     suggestBatch(config, training, plan);

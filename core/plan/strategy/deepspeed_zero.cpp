@@ -32,15 +32,15 @@ void readZeroReduction(Form& zero, std::int64_t width, DeepSpeedOptions& options
     const bool isZero = options.stage > 0;
     const bool replicatesWeights = isZero && options.stage < 3;
     readCount(zero,
-              {.name = "reduce_bucket_size",
+              {.name = keys::deepspeed::reduceBucketSize.name(),
                .label = "Reduce bucket",
                .help = "Gradient elements reduced at once. The buffer is allocated whole, however small the model.",
                .applies = isZero},
               options.reduceBucketSize, width * width);
     if (options.reduceBucketSize.isZero())
         zero.refuse("reduce_bucket_size", "must be above 0, as DeepSpeed requires");
-    options.overlapCommunication = zero.flag({.name = "overlap_comm",
-                                              .label = "Overlap reduction",
+    options.overlapCommunication = zero.flag(keys::deepspeed::overlapCommunication,
+                                             {.label = "Overlap reduction",
                                               .help = "Reduces on a second stream during backward. Stages 1 and 2 "
                                                       "then need a second reduce bucket.",
                                               .frameworkName = "overlap_comm",
@@ -62,8 +62,8 @@ void readZeroReduction(Form& zero, std::int64_t width, DeepSpeedOptions& options
                                        .advanced = true,
                                        .applies = isZero},
                                       options.reduceScatter);
-    options.roundRobinGradients = zero.flag({.name = "round_robin_gradients",
-                                             .label = "Round-robin gradients",
+    options.roundRobinGradients = zero.flag(keys::deepspeed::roundRobinGradients,
+                                            {.label = "Round-robin gradients",
                                              .help = "Deals the tensors out among the ranks before flattening. Shares "
                                                      "keep their size, but hold different tensors.",
                                              .frameworkName = "round_robin_gradients",
@@ -75,20 +75,20 @@ void readZeroReduction(Form& zero, std::int64_t width, DeepSpeedOptions& options
 void readZeroGathering(Form& zero, std::int64_t width, DeepSpeedOptions& options) {
     const bool applies = options.stage == 3;
     readCount(zero,
-              {.name = "stage3_prefetch_bucket_size",
+              {.name = keys::deepspeed::prefetchBucketSize.name(),
                .label = "Prefetch bucket",
                .help = "Weight elements gathered ahead of their use, and so live beside the module that is running.",
                .applies = applies},
               options.prefetchBucketSize, static_cast<std::int64_t>(0.9 * width * width));
     readCount(zero,
-              {.name = "stage3_max_live_parameters",
+              {.name = keys::deepspeed::maxLiveParameters.name(),
                .label = "Most live parameters",
                .help = "Prefetching stops once this many weight elements are gathered.",
                .advanced = true,
                .applies = applies},
               options.maxLiveParameters);
     readCount(zero,
-              {.name = "stage3_max_reuse_distance",
+              {.name = keys::deepspeed::maxReuseDistance.name(),
                .label = "Reuse distance",
                .help = "A weight stays gathered if it is needed again within this many elements, as the last blocks "
                        "are between forward and backward.",
@@ -96,7 +96,7 @@ void readZeroGathering(Form& zero, std::int64_t width, DeepSpeedOptions& options
                .applies = applies},
               options.maxReuseDistance);
     readCount(zero,
-              {.name = "stage3_param_persistence_threshold",
+              {.name = keys::deepspeed::parameterPersistence.name(),
                .label = "Persistence threshold",
                .help = "Tensors with no more elements than this stay gathered on every GPU.",
                .advanced = true,
@@ -111,7 +111,7 @@ void readZeroStep(Form& zero, DeepSpeedOptions& options) {
     const bool applies = options.stage == 3;
     readCount(
         zero,
-        {.name = "sub_group_size",
+        {.name = keys::deepspeed::subGroupSize.name(),
          .label = "Sub-group size",
          .help = "A rank's elements that are updated at once. The step holds an fp32 copy of this many gradients.",
          .advanced = true,
@@ -171,18 +171,14 @@ void readZeroOptimization(Form& config, Plan& plan, DeepSpeedOptions& options) {
     // The oldest configs say only "zero_optimization": true, which means stage 1.
     const JsonValue written = config.peek("zero_optimization");
     const bool isSwitch = written.isSet() && written.json()->is_boolean();
-    Form zero = isSwitch ? config.emptySection({"zero_optimization"}) : config.section({"zero_optimization"});
-    options.stage =
-        zero.choice<int>({.name = "stage",
-                          .label = "ZeRO stage",
-                          .help = "Stage 1 divides the optimizer's state and master weights among the GPUs, "
-                                  "stage 2 the gradients too, and stage 3 the weights as well.",
-                          .frameworkName = "zero_optimization.stage"},
-                         isSwitch && written.boolean() ? 1 : 0,
-                         {{"0", "0: no sharding", 0},
-                          {"1", "1: optimizer", 1},
-                          {"2", "2: and gradients", 2},
-                          {"3", "3: and weights", 3}});
+    Form zero = isSwitch ? config.emptySection({.name = keys::deepspeed::zero.name()})
+                         : config.section(keys::deepspeed::zero, {});
+    options.stage = zero.choice(keys::deepspeed::stage,
+                                {.label = "ZeRO stage",
+                                 .help = "Stage 1 divides the optimizer's state and master weights among the GPUs, "
+                                         "stage 2 the gradients too, and stage 3 the weights as well.",
+                                 .frameworkName = "zero_optimization.stage"},
+                                isSwitch && written.boolean() ? 1 : 0);
     const std::int64_t width = std::max<std::int64_t>(1, plan.model->width);
     readZeroReduction(zero, width, options);
     readZeroGathering(zero, width, options);

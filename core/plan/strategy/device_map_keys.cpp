@@ -95,38 +95,36 @@ Placement readExplicitMap(const JsonValue& map, Plan& plan) {
 }
 
 StrategyPointer readDeviceMap(Form& form, const Form& /*training*/, Plan& plan) {
-    const JsonValue written = form.peek("device_map");
+    const JsonValue written = form.peek(keys::device_map::map);
     const bool isExplicit = written.isSet() && written.json()->is_object();
-    const Key key{.name = "device_map",
+    const Key key{.name = keys::device_map::map.name(),
                   .label = "Device map",
                   .help = "Auto and balanced share the weights evenly; sequential fills each GPU in turn. All count "
                           "only weights, not what training adds.",
                   .frameworkName = "from_pretrained(device_map=)",
-                  .alsoAccepts = R"({"type": "object"})"};
+                  .alsoAccepts = R"({"type": "object"})",
+                  .isAlwaysCompared = true};
     MapMode mode = MapMode::Balanced;
     if (isExplicit)
         form.optionalObject(key);
     else
-        mode = form.choice<MapMode>(key, mode,
-                                    {{"auto", "Auto", MapMode::Balanced},
-                                     {"balanced", "Balanced", MapMode::Balanced},
-                                     {"balanced_low_0", "Balanced, low on GPU 0", MapMode::LowOnFirst},
-                                     {"sequential", "Sequential", MapMode::Sequential}});
+        mode = form.choice(keys::device_map::mode, key, mode);
     form.optionalObject(
-        {.name = "max_memory",
-         .label = "Weight limits",
+        keys::device_map::maxMemory,
+        {.label = "Weight limits",
          .help =
              R"(The most weights for each device, as in {"0": "20GiB", "cpu": "64GiB"}. Devices left out are not used.)",
          .frameworkName = "max_memory",
          .applies = !isExplicit});
     if (plan.cluster.nodes > 1)
-        form.refuse("kind",
+        form.refuse(keys::strategyKind,
                     fmt::format("a device map runs in one process, so it cannot span {} nodes", plan.cluster.nodes));
     if (plan.cluster.gpusPerNode() > 64)
-        form.refuse("kind", fmt::format("a device map can span 64 GPUs at most, not {}", plan.cluster.gpusPerNode()));
+        form.refuse(keys::strategyKind,
+                    fmt::format("a device map can span 64 GPUs at most, not {}", plan.cluster.gpusPerNode()));
     auto options = std::make_shared<DeviceMapOptions>();
     if (!form.isDescribing()) {
-        const MemoryLimits limits = readMemoryLimits(form.peek("max_memory"), plan);
+        const MemoryLimits limits = readMemoryLimits(form.peek(keys::device_map::maxMemory), plan);
         options->placement = isExplicit ? readExplicitMap(written, plan) : inferDeviceMap(plan, mode, limits);
     }
     return options;
@@ -134,8 +132,12 @@ StrategyPointer readDeviceMap(Form& form, const Form& /*training*/, Plan& plan) 
 
 } // namespace
 
-StrategyKind deviceMapKind() {
-    return {"device_map", "Device map", readDeviceMap};
+StrategyKind kindOf(StrategyTag<DeviceMapOptions> /*tag*/) {
+    using enum Ability;
+    return {DeviceMapOptions::name,
+            "Device map",
+            {Lora, Quantization, Muon, OtherOptimizers, StepInBackward, Preference, ChunkedLoss},
+            readDeviceMap};
 }
 
 } // namespace headroom

@@ -12,14 +12,14 @@ namespace {
 
 void readFsdpTypes(Form& form, FsdpOptions& options) {
     options.parameterType =
-        form.choice({.name = "param_dtype",
-                     .label = "Compute type",
+        form.choice(keys::fsdp::parameterType,
+                    {.label = "Compute type",
                      .help = "The type that weights are gathered and run in. With fp32 shards, 16 bits halves the "
                              "gathered weights and the activations.",
                      .frameworkName = "mixed precision's param_dtype"},
                     std::nullopt, optionalTypeChoices("As stored"));
-    options.reduceType = form.choice({.name = "reduce_dtype",
-                                      .label = "Reduction type",
+    options.reduceType = form.choice(keys::fsdp::reduceType,
+                                     {.label = "Reduction type",
                                       .help = "The type that gradients are reduced in. fp32 doubles the buffer for "
                                               "each unit's reduction.",
                                       .frameworkName = "mixed precision's reduce_dtype"},
@@ -28,26 +28,23 @@ void readFsdpTypes(Form& form, FsdpOptions& options) {
 
 void readFsdpCommon(Form& form, const Plan& plan, FsdpOptions& options) {
     readFsdpTypes(form, options);
-    options.init = form.choice<FsdpInit>(
-        {.name = "init",
-         .label = "Weights loaded by",
+    options.init = form.choice(
+        keys::fsdp::init,
+        {.label = "Weights loaded by",
          .help = "If every process loads the model, a host holds one copy for each GPU. With one process it holds one; "
                  "from a sharded checkpoint onto the meta device, none.",
          .frameworkName = "fsdp_cpu_ram_efficient_loading; torch.device(\"meta\")"},
-        options.init,
-        {{"host", "Every process", FsdpInit::Host},
-         {"rank0", "One process a node", FsdpInit::Rank0},
-         {"meta", "None (meta device)", FsdpInit::Meta}});
+        options.init);
     options.syncEveryMicroBatch =
-        !form.flag({.name = "no_sync",
-                    .label = "Reduce once a step",
+        !form.flag(keys::fsdp::noSync,
+                   {.label = "Reduce once a step",
                     .help = "Skips the reduction until the last micro-batch, so every GPU holds whole, unsharded "
                             "gradients meanwhile.",
                     .frameworkName = "no_sync(); set_requires_gradient_sync(False)",
                     .applies = plan.training.gradientAccumulation > 1},
                    !options.syncEveryMicroBatch);
-    options.cpuOffload = form.flag({.name = "cpu_offload",
-                                    .label = "Offload to CPU",
+    options.cpuOffload = form.flag(keys::cpuOffload,
+                                   {.label = "Offload to CPU",
                                     .help = "Keeps shards, their gradients and the optimizer in host memory. The GPU "
                                             "holds only the units in use, and activations.",
                                     .frameworkName = "CPUOffload; CPUOffloadPolicy",
@@ -57,63 +54,53 @@ void readFsdpCommon(Form& form, const Plan& plan, FsdpOptions& options) {
 
 int readShardSize(Form& form, int ranks, int fallback, bool applies) {
     const auto size =
-        form.integer({.name = "shard_size",
-                      .label = "GPUs sharing a copy",
+        form.integer(keys::fsdp::shardSize,
+                     {.label = "GPUs sharing a copy",
                       .help = "Hybrid sharding: the model is divided among this many GPUs, and repeated across such "
                               "groups. Fewer means larger shards and less traffic between nodes.",
                       .frameworkName = "device_mesh; dp_shard_size",
                       .applies = applies},
                      fallback, limits::ranks);
     if (ranks % size != 0)
-        form.refuse("shard_size", fmt::format("{} does not divide the {} GPUs", size, ranks));
+        form.refuse(keys::fsdp::shardSize, fmt::format("{} does not divide the {} GPUs", size, ranks));
     return static_cast<int>(size);
 }
 
 void readFsdp1Sharding(Form& form, const Cluster& cluster, Fsdp1Options& options) {
     using enum ShardingStrategy;
-    options.sharding = form.choice<ShardingStrategy>(
-        {.name = "sharding_strategy",
-         .label = "Sharding",
+    options.sharding = form.choice(
+        keys::fsdp::sharding,
+        {.label = "Sharding",
          .help = "Full shard frees each block's gathered weights after its forward pass. Sharding gradients and "
                  "optimizer keeps them until backward. The hybrids do the same within a group of GPUs.",
          .frameworkName = "ShardingStrategy"},
-        options.sharding,
-        {{"FULL_SHARD", "Full shard", FullShard},
-         {"SHARD_GRAD_OP", "Gradients and optimizer", ShardGradOp},
-         {"NO_SHARD", "No sharding", NoShard},
-         {"HYBRID_SHARD", "Hybrid", HybridShard},
-         {"_HYBRID_SHARD_ZERO2", "Hybrid, gradients and optimizer", HybridShardZero2},
-         {"HYBRID_SHARD_ZERO2", "", HybridShardZero2}});
+        options.sharding);
     const bool hybrid = options.sharding == HybridShard || options.sharding == HybridShardZero2;
     options.shardSize =
         readShardSize(form, cluster.worldSize(), hybrid ? cluster.gpusPerNode() : cluster.worldSize(), hybrid);
     if (!hybrid && options.shardSize != cluster.worldSize())
-        form.refuse("shard_size", fmt::format("{} needs a hybrid sharding_strategy; the others span all {} GPUs",
-                                              options.shardSize, cluster.worldSize()));
+        form.refuse(keys::fsdp::shardSize,
+                    fmt::format("{} needs a hybrid sharding_strategy; the others span all {} GPUs", options.shardSize,
+                                cluster.worldSize()));
 }
 
 void readFsdp1Prefetch(Form& form, Fsdp1Options& options) {
-    options.backwardPrefetch = form.choice<BackwardPrefetch>(
-        {.name = "backward_prefetch",
-         .label = "Backward prefetch",
+    options.backwardPrefetch = form.choice(
+        keys::fsdp::backwardPrefetch,
+        {.label = "Backward prefetch",
          .help = "Gathering the next block before this one's gradients are computed holds two blocks' weights at once.",
          .frameworkName = "BackwardPrefetch",
          .advanced = true},
-        options.backwardPrefetch,
-        {{"BACKWARD_PRE", "Before", BackwardPrefetch::Pre},
-         {"BACKWARD_POST", "After", BackwardPrefetch::Post},
-         {"NO_PREFETCH", "None", BackwardPrefetch::None},
-         {"none", "", BackwardPrefetch::None},
-         {"null", "", BackwardPrefetch::None}});
-    options.forwardPrefetch = form.flag({.name = "forward_prefetch",
-                                         .label = "Forward prefetch",
+        options.backwardPrefetch);
+    options.forwardPrefetch = form.flag(keys::fsdp::forwardPrefetch,
+                                        {.label = "Forward prefetch",
                                          .help = "Gathers the next block early in the forward pass: one more block's "
                                                  "weights are live.",
                                          .frameworkName = "forward_prefetch",
                                          .advanced = true},
                                         options.forwardPrefetch);
-    options.limitAllGathers = form.flag({.name = "limit_all_gathers",
-                                         .label = "Limit gathers",
+    options.limitAllGathers = form.flag(keys::fsdp::limitAllGathers,
+                                        {.label = "Limit gathers",
                                          .help = "Stops the CPU from running ahead. Without it, freed gather buffers "
                                                  "cannot be reused in time and reserved memory grows.",
                                          .frameworkName = "limit_all_gathers",
@@ -127,16 +114,16 @@ StrategyPointer readFsdp1(Form& form, const Form& /*training*/, Plan& plan) {
     readFsdpCommon(form, plan, *options);
     readFsdp1Prefetch(form, *options);
     options->useOriginalParameters =
-        form.flag({.name = "use_orig_params",
-                   .label = "Original parameters",
+        form.flag(keys::fsdp::useOriginalParameters,
+                  {.label = "Original parameters",
                    .help = "Gives the optimizer each weight's own piece of the flat shard, so its states and "
                            "temporaries are many small tensors rather than one for each block.",
                    .frameworkName = "use_orig_params",
                    .advanced = true},
                   options->useOriginalParameters);
     options->checkpointsInsideUnits = form.flag(
-        {.name = "activation_checkpointing",
-         .label = "Checkpoint inside units",
+        keys::fsdp::checkpointsInsideUnits,
+        {.label = "Checkpoint inside units",
          .help = "Before transformers 5 the model's own checkpoints are reentrant, and each frozen block then holds "
                  "its input and that input's gradient until backward ends. FSDP's wrapper does not.",
          .frameworkName = "fsdp_activation_checkpointing",
@@ -147,7 +134,7 @@ StrategyPointer readFsdp1(Form& form, const Form& /*training*/, Plan& plan) {
 }
 
 void readReshard(Form& form, Fsdp2Options& options) {
-    const Key key{.name = "reshard_after_forward",
+    const Key key{.name = keys::fsdp::reshardAfterForward.name(),
                   .label = "Reshard after forward",
                   .help = "Frees each block's gathered weights after its forward pass. Off, the whole model stays "
                           "gathered until backward. A number reshards among that many GPUs.",
@@ -175,14 +162,14 @@ StrategyPointer readFsdp2(Form& form, const Form& /*training*/, Plan& plan) {
     const int replicas = std::max(options->parallelism.replicas(plan.cluster.worldSize()), 1);
     options->shardSize = readShardSize(form, replicas, replicas, true);
     if (options->shardSize % options->parallelism.expert != 0)
-        form.refuse("shard_size", "must be a multiple of expert_parallel");
+        form.refuse(keys::fsdp::shardSize, "must be a multiple of expert_parallel");
     // A pipeline would otherwise gather and reduce for every micro-batch, and a split model is built in its parts.
     options->reshardAfterForward = options->syncEveryMicroBatch = options->parallelism.pipeline() == 1;
     options->init = options->parallelism.splitsModel() ? FsdpInit::Meta : FsdpInit::Host;
     readReshard(form, *options);
     readFsdpCommon(form, plan, *options);
-    options->pinMemory = form.flag({.name = "pin_memory",
-                                    .label = "Pin host memory",
+    options->pinMemory = form.flag(keys::fsdp::pinMemory,
+                                   {.label = "Pin host memory",
                                     .help = "Page-locks the offloaded shards and gradients. PyTorch rounds each pinned "
                                             "block up to a power of two.",
                                     .frameworkName = "CPUOffloadPolicy(pin_memory=)",
@@ -194,12 +181,17 @@ StrategyPointer readFsdp2(Form& form, const Form& /*training*/, Plan& plan) {
 
 } // namespace
 
-StrategyKind fsdp1Kind() {
-    return {"fsdp1", "FSDP1", readFsdp1};
+StrategyKind kindOf(StrategyTag<Fsdp1Options> /*tag*/) {
+    using enum Ability;
+    return {Fsdp1Options::name, "FSDP1", {Lora, Quantization, OtherOptimizers, Preference, ChunkedLoss}, readFsdp1};
 }
 
-StrategyKind fsdp2Kind() {
-    return {"fsdp2", "FSDP2", readFsdp2};
+StrategyKind kindOf(StrategyTag<Fsdp2Options> /*tag*/) {
+    using enum Ability;
+    return {Fsdp2Options::name,
+            "FSDP2",
+            {Lora, Quantization, Muon, OtherOptimizers, StepInBackward, Preference, ChunkedLoss},
+            readFsdp2};
 }
 
 } // namespace headroom

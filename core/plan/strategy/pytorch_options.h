@@ -9,16 +9,23 @@ namespace headroom {
 
 /// One process on the first GPU.
 struct SingleOptions : StrategyOptions {
-    [[nodiscard]] std::string kind() const override { return "single"; }
+    static constexpr std::string_view name = "single";
+    static constexpr bool isProbed = true;
+
+    [[nodiscard]] std::string kind() const override { return std::string(name); }
     [[nodiscard]] std::string summary() const override { return "single GPU"; }
+    [[nodiscard]] bool isOneProcess() const override { return true; }
 };
 
 struct DdpOptions : StrategyOptions {
+    static constexpr std::string_view name = "ddp";
+    static constexpr bool isProbed = true;
+
     bool gradientAsBucketView = false;
     std::optional<Bytes> bucketCap; ///< unset: 25 MiB, and 1 MiB for the first bucket
     bool findUnusedParameters = false;
 
-    [[nodiscard]] std::string kind() const override { return "ddp"; }
+    [[nodiscard]] std::string kind() const override { return std::string(name); }
     [[nodiscard]] std::string summary() const override { return "DDP"; }
 };
 
@@ -45,6 +52,9 @@ enum class ShardingStrategy : std::uint8_t { FullShard, ShardGradOp, NoShard, Hy
 enum class BackwardPrefetch : std::uint8_t { Pre, Post, None };
 
 struct Fsdp1Options : FsdpOptions {
+    static constexpr std::string_view name = "fsdp1";
+    static constexpr bool isProbed = true;
+
     ShardingStrategy sharding = ShardingStrategy::FullShard;
     BackwardPrefetch backwardPrefetch = BackwardPrefetch::Pre;
     bool forwardPrefetch = false;
@@ -53,19 +63,66 @@ struct Fsdp1Options : FsdpOptions {
     bool checkpointsInsideUnits = false;
 
     [[nodiscard]] bool unifiesTypes() const override { return useOriginalParameters; }
-    [[nodiscard]] std::string kind() const override { return "fsdp1"; }
+    [[nodiscard]] std::string kind() const override { return std::string(name); }
     [[nodiscard]] std::string summary() const override { return cpuOffload ? "FSDP1 with CPU offload" : "FSDP1"; }
 };
 
 struct Fsdp2Options : FsdpOptions {
+    static constexpr std::string_view name = "fsdp2";
+    static constexpr bool isProbed = true;
+
     bool reshardAfterForward = true;
     std::optional<int> reshardTo; ///< an integer reshard_after_forward: the ranks sharing a unit between passes
     bool pinMemory = true;
 
-    [[nodiscard]] std::string kind() const override { return "fsdp2"; }
+    [[nodiscard]] std::string kind() const override { return std::string(name); }
     [[nodiscard]] std::string summary() const override {
         return (cpuOffload ? "FSDP2 with CPU offload" : "FSDP2") + parallelSummary();
     }
 };
+
+namespace keys::ddp {
+
+inline constexpr PlanKey<bool> gradientAsBucketView{"strategy.gradient_as_bucket_view"};
+inline constexpr PlanKey<double> bucketSize{"strategy.bucket_cap_mb"};
+inline constexpr PlanKey<bool> findUnusedParameters{"strategy.find_unused_parameters"};
+
+} // namespace keys::ddp
+
+namespace keys::fsdp {
+
+inline constexpr PlanKey<std::optional<DType>> parameterType{"strategy.param_dtype"};
+inline constexpr PlanKey<std::optional<DType>> reduceType{"strategy.reduce_dtype"};
+inline constexpr PlanKey<bool> noSync{"strategy.no_sync"};
+inline constexpr PlanKey<std::int64_t> shardSize{"strategy.shard_size"};
+inline constexpr Choice<FsdpInit> initChoices[] = {{"host", "Every process", FsdpInit::Host},
+                                                   {"rank0", "One process a node", FsdpInit::Rank0},
+                                                   {"meta", "None (meta device)", FsdpInit::Meta}};
+inline constexpr PlanKey<FsdpInit> init{"strategy.init", initChoices};
+
+inline constexpr Choice<ShardingStrategy> shardingChoices[] = {
+    {"FULL_SHARD", "Full shard", ShardingStrategy::FullShard},
+    {"SHARD_GRAD_OP", "Gradients and optimizer", ShardingStrategy::ShardGradOp},
+    {"NO_SHARD", "No sharding", ShardingStrategy::NoShard},
+    {"HYBRID_SHARD", "Hybrid", ShardingStrategy::HybridShard},
+    {"_HYBRID_SHARD_ZERO2", "Hybrid, gradients and optimizer", ShardingStrategy::HybridShardZero2},
+    {"HYBRID_SHARD_ZERO2", "", ShardingStrategy::HybridShardZero2}};
+inline constexpr PlanKey<ShardingStrategy> sharding{"strategy.sharding_strategy", shardingChoices};
+inline constexpr Choice<BackwardPrefetch> backwardPrefetchChoices[] = {
+    {"BACKWARD_PRE", "Before", BackwardPrefetch::Pre},
+    {"BACKWARD_POST", "After", BackwardPrefetch::Post},
+    {"NO_PREFETCH", "None", BackwardPrefetch::None},
+    {"none", "", BackwardPrefetch::None},
+    {"null", "", BackwardPrefetch::None}};
+inline constexpr PlanKey<BackwardPrefetch> backwardPrefetch{"strategy.backward_prefetch", backwardPrefetchChoices};
+inline constexpr PlanKey<bool> forwardPrefetch{"strategy.forward_prefetch"};
+inline constexpr PlanKey<bool> limitAllGathers{"strategy.limit_all_gathers"};
+inline constexpr PlanKey<bool> useOriginalParameters{"strategy.use_orig_params"};
+inline constexpr PlanKey<bool> checkpointsInsideUnits{"strategy.activation_checkpointing"};
+
+inline constexpr PlanKey<bool> reshardAfterForward{"strategy.reshard_after_forward"};
+inline constexpr PlanKey<bool> pinMemory{"strategy.pin_memory"};
+
+} // namespace keys::fsdp
 
 } // namespace headroom

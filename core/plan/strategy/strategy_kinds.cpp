@@ -1,28 +1,21 @@
 #include "core/plan/strategy/strategy_kinds.h"
 
+#include "core/plan/strategy/strategy_list.h"
+#include "generated/plan_descriptors.h"
+
 namespace headroom {
 
-StrategyKind singleKind();
-StrategyKind ddpKind();
-StrategyKind deepSpeedKind();
-StrategyKind fsdp1Kind();
-StrategyKind fsdp2Kind();
-StrategyKind megatronKind();
-StrategyKind lowLevelZeroKind();
-StrategyKind geminiKind();
-StrategyKind apexKind();
-StrategyKind deviceMapKind();
-
 std::span<const StrategyKind> strategyKinds() {
-    static const StrategyKind kinds[] = {
-        singleKind(),    ddpKind(),      deepSpeedKind(),    fsdp1Kind(),  fsdp2Kind(),
-        deviceMapKind(), megatronKind(), lowLevelZeroKind(), geminiKind(), apexKind(),
-    };
+    static const auto kinds = Strategies::table([](auto tag) { return kindOf(tag); });
     return kinds;
 }
 
+const StrategyKind& kindOf(const Plan& plan) {
+    return strategyKinds()[Strategies::rowOf(plan.strategy->kind())];
+}
+
 const StrategyKind& readStrategyKind(Form& strategy, const Plan& plan) {
-    const std::string_view usual = plan.cluster.worldSize() == 1 ? "single" : "ddp";
+    const std::string_view usual = plan.cluster.worldSize() == 1 ? SingleOptions::name : DdpOptions::name;
     const StrategyKind* fallback = strategyKinds().data();
     std::vector<Choice<const StrategyKind*>> choices;
     for (const StrategyKind& kind : strategyKinds()) {
@@ -31,7 +24,7 @@ const StrategyKind& readStrategyKind(Form& strategy, const Plan& plan) {
             fallback = &kind;
     }
     return *strategy.choice(
-        {.name = "kind",
+        {.name = keys::strategyKind.name(),
          .label = "Strategy",
          .help = "What each GPU holds. DDP copies everything to every GPU; the others divide optimizer state, "
                  "gradients or weights among them, and add buffers to gather and reduce in.",

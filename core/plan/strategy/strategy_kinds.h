@@ -8,11 +8,22 @@ namespace headroom {
 
 using StrategyPointer = std::shared_ptr<const StrategyOptions>;
 
-/// One value of strategy.kind. A new strategy is an options header, a *_keys.cpp file that defines one of these, and
-/// a row in strategy_kinds.cpp.
+/// Things in `training` that only some strategies can do.
+enum class Ability : std::uint8_t {
+    Lora,
+    Quantization,
+    Muon,
+    OtherOptimizers,
+    StepInBackward,
+    Preference,
+    ChunkedLoss
+};
+
+/// A strategy's descriptor in this room: its keys, and what it works with. Its *_keys.cpp file defines kindOf().
 struct StrategyKind {
     std::string_view name;
     std::string_view label;
+    std::vector<Ability> abilities; ///< a plan that needs any other is refused
 
     /// Declares and reads the strategy's keys. `plan` is complete up to its training, and takes findings.
     /// `training` is for has() and refuse().
@@ -23,10 +34,19 @@ struct StrategyKind {
 
     /// Optional. Rewrites legacy keys that would clash with `key`, before a form sets it.
     PlanDocument (*modernize)(const PlanDocument& document, std::string_view key) = nullptr;
+
+    /// Optional. Refuses settings in `training` that this strategy takes only under some of its options.
+    void (*checkTraining)(const Form& training, const Plan& plan) = nullptr;
+
+    [[nodiscard]] bool can(Ability ability) const {
+        return std::count(abilities.begin(), abilities.end(), ability) > 0;
+    }
 };
 
 /// In display order.
 std::span<const StrategyKind> strategyKinds();
+
+const StrategyKind& kindOf(const Plan& plan);
 
 /// If omitted, the kind is "single" for one GPU and "ddp" for more.
 const StrategyKind& readStrategyKind(Form& strategy, const Plan& plan);

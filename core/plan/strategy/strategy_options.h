@@ -8,7 +8,14 @@
 
 namespace headroom {
 
-/// Each strategy has its own options type in this folder, so that adding one recompiles nothing else.
+/// Picks one strategy's descriptor among a room's overloads. See strategy_list.h.
+template <class Options>
+struct StrategyTag {
+    using Type = Options;
+};
+
+/// Each strategy has its own options type in this folder. That type also has two constants: `name`, the value of
+/// strategy.kind, and `isProbed`, which says whether the probe's trainer can run it.
 struct StrategyOptions {
     virtual ~StrategyOptions() = default;
 
@@ -23,6 +30,9 @@ struct StrategyOptions {
 
     /// Whether one process drives all of a node's GPUs.
     [[nodiscard]] virtual bool spansGpus() const { return false; }
+
+    /// Whether the whole run is one process.
+    [[nodiscard]] virtual bool isOneProcess() const { return spansGpus(); }
 
     /// Whether each rank holds only a share of every weight, and gathers the rest when it needs them.
     [[nodiscard]] virtual bool shardsWeights() const { return false; }
@@ -43,11 +53,18 @@ struct StrategyOptions {
 
     Parallelism parallelism;
 
-    /// Null if these are another strategy's options.
+    /// For a strategy's own files; other code asks the strategy's descriptor. Null for another strategy's options.
     template <class Options>
     [[nodiscard]] const Options* as() const {
         return dynamic_cast<const Options*>(this);
     }
 };
+
+/// FSDP and ColossalAI's ZeRO both have this key, with the same meaning for the optimizer.
+namespace keys {
+
+inline constexpr PlanKey<bool> cpuOffload{"strategy.cpu_offload"};
+
+} // namespace keys
 
 } // namespace headroom

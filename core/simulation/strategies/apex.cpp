@@ -121,6 +121,8 @@ private:
 
 } // namespace
 
-const StrategyDriver apexDriver{makeStrategy<ApexStrategy>, makeWholeFrozenModel, alikeButForSaving};
+StrategySimulation simulationOf(StrategyTag<ApexOptions> /*tag*/) {
+    return {{makeStrategy<ApexStrategy>, makeWholeFrozenModel, alikeButForSaving}, notTraced};
+}
 
 } // namespace headroom::sim

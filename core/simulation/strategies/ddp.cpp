@@ -70,6 +70,8 @@ private:
 
 } // namespace
 
-const StrategyDriver ddpDriver{makeStrategy<DdpStrategy>, makeWholeFrozenModel, alikeButForSaving};
+StrategySimulation simulationOf(StrategyTag<DdpOptions> /*tag*/) {
+    return {{makeStrategy<DdpStrategy>, makeWholeFrozenModel, alikeButForSaving}, tracedOnCpu};
+}
 
 } // namespace headroom::sim

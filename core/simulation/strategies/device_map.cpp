@@ -1,9 +1,9 @@
 #include "core/base/format.h"
 #include "core/plan/strategy/device_map_options.h"
 #include "core/simulation/ops/views.h"
-#include "core/simulation/tape.h"
 #include "core/simulation/strategies/drivers.h"
 #include "core/simulation/strategies/single.h"
+#include "core/simulation/tape.h"
 
 #include <fmt/core.h>
 
@@ -108,9 +108,22 @@ private:
     bool keepsUpload_ = false;
 };
 
+std::vector<std::string> devicesOfBlocks(const Plan& plan) {
+    const Placement& placement = plan.strategy->as<DeviceMapOptions>()->placement;
+    std::vector<std::string> devices;
+    devices.reserve(plan.model->blocks.size());
+    for (const ModuleId block : plan.model->blocks)
+        devices.push_back(nameOf(deviceOf(*plan.model, placement, block)));
+    return devices;
+}
+
 } // namespace
 
-const StrategyDriver deviceMapDriver{makeStrategy<DeviceMapStrategy>, makeStrategy<DeviceMapStrategy>,
-                                     [](const Plan&) { return std::vector<RankClass>{{Rank{0}}}; }};
+StrategySimulation simulationOf(StrategyTag<DeviceMapOptions> /*tag*/) {
+    return {{makeStrategy<DeviceMapStrategy>, makeStrategy<DeviceMapStrategy>,
+             [](const Plan&) { return std::vector<RankClass>{{Rank{0}}}; }},
+            notTraced,
+            devicesOfBlocks};
+}
 
 } // namespace headroom::sim

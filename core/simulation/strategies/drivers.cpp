@@ -1,28 +1,23 @@
 #include "core/simulation/strategies/drivers.h"
 
-#include "core/base/error.h"
-
-#include <map>
+#include "core/plan/strategy/strategy_list.h"
+#include "generated/simulation_descriptors.h"
 
 namespace headroom::sim {
 
-const StrategyDriver& driverFor(const StrategyOptions& options) {
-    static const std::map<std::string, const StrategyDriver*> drivers{
-        {"single", &singleDriver},
-        {"ddp", &ddpDriver},
-        {"fsdp1", &fsdp1Driver},
-        {"fsdp2", &fsdp2Driver},
-        {"deepspeed", &deepSpeedDriver},
-        {"colossalai_zero", &lowLevelZeroDriver},
-        {"colossalai_gemini", &geminiDriver},
-        {"apex_distributed_adam", &apexDriver},
-        {"device_map", &deviceMapDriver},
-        {"megatron", &megatronDriver},
-    };
-    const auto found = drivers.find(options.kind());
-    if (found == drivers.end())
-        throw InputError("strategy.kind", "\"" + options.kind() + "\" cannot be simulated");
-    return *found->second;
+const StrategySimulation& simulationOf(const Plan& plan) {
+    static const auto table = Strategies::table([](auto tag) { return simulationOf(tag); });
+    return table[Strategies::rowOf(plan.strategy->kind())];
+}
+
+StrategyEvidence notTraced(const Plan& plan) {
+    return {.formulaStage = plan.strategy->shardsWeights() ? 3 : 0};
+}
+
+StrategyEvidence tracedOnCpu(const Plan& plan) {
+    StrategyEvidence evidence = notTraced(plan);
+    evidence.isTracedOnCpu = true;
+    return evidence;
 }
 
 } // namespace headroom::sim

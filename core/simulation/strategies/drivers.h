@@ -4,17 +4,28 @@
 
 namespace headroom::sim {
 
-extern const StrategyDriver singleDriver;
-extern const StrategyDriver ddpDriver;
-extern const StrategyDriver fsdp1Driver;
-extern const StrategyDriver fsdp2Driver;
-extern const StrategyDriver deepSpeedDriver;
-extern const StrategyDriver lowLevelZeroDriver;
-extern const StrategyDriver geminiDriver;
-extern const StrategyDriver apexDriver;
-extern const StrategyDriver deviceMapDriver;
-extern const StrategyDriver megatronDriver;
+/// How predictions for a plan's strategy are compared with real runs.
+struct StrategyEvidence {
+    bool isTracedOnCpu = false; ///< the tests compare it with traces of the real framework
+    std::string variant;        ///< such as ", stage 3", where published runs are grouped more finely than by strategy
 
-const StrategyDriver& driverFor(const StrategyOptions& options);
+    // For the ZeRO paper's formula, which the accuracy table shows beside each prediction.
+    int formulaStage = 0;
+    bool formulaOffloadsOptimizer = false;
+};
+
+/// A strategy's descriptor in this room. Its file ends with the simulationOf() that gives it.
+struct StrategySimulation {
+    StrategyDriver driver;
+    StrategyEvidence (&evidence)(const Plan& plan);
+    /// Optional. The device of each block, for a strategy that spreads one process over several.
+    std::vector<std::string> (*layerDevices)(const Plan& plan) = nullptr;
+};
+
+const StrategySimulation& simulationOf(const Plan& plan);
+
+/// For a strategy that was written from its framework's source, and not compared with a trace of it.
+StrategyEvidence notTraced(const Plan& plan);
+StrategyEvidence tracedOnCpu(const Plan& plan);
 
 } // namespace headroom::sim

@@ -104,8 +104,15 @@ private:
     std::set<std::pair<std::int64_t, std::int64_t>> standIns_;
 };
 
+StrategyEvidence megatronEvidence(const Plan& plan) {
+    const auto& options = *plan.strategy->as<MegatronOptions>();
+    return {.formulaStage = options.distributedOptimizer ? 1 : 0};
+}
+
 } // namespace
 
-const StrategyDriver megatronDriver{makeStrategy<MegatronStrategy>, makeWholeFrozenModel, alikeButForSaving};
+StrategySimulation simulationOf(StrategyTag<MegatronOptions> /*tag*/) {
+    return {{makeStrategy<MegatronStrategy>, makeWholeFrozenModel, alikeButForSaving}, megatronEvidence};
+}
 
 } // namespace headroom::sim

@@ -1,5 +1,6 @@
 #include "core/simulation/strategies/single.h"
 
+#include "core/plan/strategy/pytorch_options.h"
 #include "core/simulation/strategies/drivers.h"
 #include "core/simulation/strategies/saving.h"
 
@@ -50,7 +51,10 @@ void SingleStrategy::save(SaveKind /*kind*/) {
     saveOneByOne(engine, optimizer.state());
 }
 
-const StrategyDriver singleDriver{makeStrategy<SingleStrategy>, makeWholeFrozenModel,
-                                  [](const Plan&) { return std::vector<RankClass>{{Rank{0}}}; }};
+StrategySimulation simulationOf(StrategyTag<SingleOptions> /*tag*/) {
+    return {{makeStrategy<SingleStrategy>, makeWholeFrozenModel,
+             [](const Plan&) { return std::vector<RankClass>{{Rank{0}}}; }},
+            tracedOnCpu};
+}
 
 } // namespace headroom::sim

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/whatif/advice/savers.h"
 #include "core/engine/trial.h"
+#include "core/whatif/advice/savers.h"
 
 namespace headroom {
 
@@ -31,6 +31,15 @@ public:
     const HostPrediction& host;
     std::vector<Finding> findings;
 };
+
+/// A value of a setting such as a bucket's size, and the elements that the model then takes with its padding.
+struct PaddedSize {
+    std::int64_t value = 0;
+    Elements total;
+};
+
+/// The few values that are worth simulating. Within a percent of the smallest total, those near `current` come first.
+std::vector<std::int64_t> mostPromising(std::vector<PaddedSize> layouts, double current);
 
 void adviseOnPadding(Advisor& advisor);
 void adviseOnPeaks(Advisor& advisor);

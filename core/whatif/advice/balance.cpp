@@ -1,9 +1,9 @@
 #include "core/whatif/advice/balance.h"
 
-#include "core/whatif/advice/edits.h"
 #include "core/base/error.h"
-#include "core/plan/strategy/device_map_options.h"
 #include "core/plan/sharding/groups.h"
+#include "core/plan/strategy/device_map_options.h"
+#include "core/whatif/advice/edits.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -22,13 +22,14 @@ Json limitsJson(const std::map<int, Bytes>& limits) {
 }
 
 Json sequentialUnder(const std::map<int, Bytes>& limits) {
-    return {{"kind", "device_map"}, {"device_map", "sequential"}, {"max_memory", limitsJson(limits)}};
+    return strategySection(DeviceMapOptions::name, {{keys::device_map::mode, MapMode::Sequential},
+                                                    {keys::device_map::maxMemory, limitsJson(limits)}});
 }
 
 class Balancer {
 public:
     Balancer(const PlanDocument& document, const Cancelled& cancelled)
-        : document_(document.with("strategy", {{"kind", "device_map"}})), cancelled_(cancelled),
+        : document_(document.with(keys::strategy, strategySection(DeviceMapOptions::name))), cancelled_(cancelled),
           plan_(document_.resolve()), model_(*plan_.model), units_(mappedUnits(model_)),
           gpus_(plan_.cluster.gpusPerNode()) {}
 
@@ -37,7 +38,7 @@ public:
         if (cancelled_())
             return {};
         const std::map<int, Bytes> limits = limitsFor(ends);
-        return Balance{limits, Trial::of(document_.with("strategy", sequentialUnder(limits)))};
+        return Balance{limits, Trial::of(document_.with(keys::strategy, sequentialUnder(limits)))};
     }
 
 private:
@@ -66,7 +67,7 @@ private:
         for (std::size_t index = 0; index < units_.size(); ++index)
             map.get_ref<Json::object_t&>().emplace_back(model_.pathOf(units_[index]), devices[index]);
         std::vector<double> fullness(gpus_);
-        for (const DevicePrediction& device : Trial::of(document_.with("strategy.device_map", map)).prediction.devices)
+        for (const DevicePrediction& device : Trial::of(document_.with(keys::device_map::map, map)).prediction.devices)
             for (const Rank rank : device.ranks)
                 fullness[indexOf(rank)] =
                     ratio(device.peak.allocated + device.peak.total - device.peak.reserved, device.capacity);
@@ -137,7 +138,7 @@ private:
                 std::int64_t low = 0;
                 for (std::int64_t high = ample; low < high;) {
                     limits[gpu] = MiB * std::midpoint(low, high);
-                    const Plan plan = document_.with("strategy", sequentialUnder(limits)).resolve();
+                    const Plan plan = document_.with(keys::strategy, sequentialUnder(limits)).resolve();
                     const Placement& placement = plan.strategy->as<DeviceMapOptions>()->placement;
                     const auto held = std::count_if(units_.begin(), units_.end(), [&](ModuleId unit) {
                         const MapDevice device = deviceOf(model_, placement, unit);
@@ -197,7 +198,7 @@ Fix Balance::fix() const {
     }
     return {"Balance the layers as " + layers,
             "The GPUs take turns as before, so speed and results stay the same.",
-            {setting("strategy", sequentialUnder(limits))}};
+            {setting(keys::strategy, sequentialUnder(limits))}};
 }
 
 std::optional<Balance> balance(const PlanDocument& document, const Cancelled& cancelled) {

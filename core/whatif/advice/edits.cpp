@@ -8,8 +8,12 @@
 
 namespace headroom {
 
-Fix::Edit setting(std::string key, const Json& value) {
-    return {std::move(key), value.is_null() ? std::string() : compactJson(value)};
+Fix::Edit setting(const KeyValue& wanted) {
+    return {wanted.key.text(), wanted.value.is_null() ? std::string() : compactJson(wanted.value)};
+}
+
+Fix::Edit removal(const KeyPath& key) {
+    return {key.text(), {}};
 }
 
 PlanDocument applied(PlanDocument document, const std::vector<Fix::Edit>& edits) {

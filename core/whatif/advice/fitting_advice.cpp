@@ -1,10 +1,11 @@
+#include "core/base/format.h"
+#include "core/plan/strategy/strategy_kinds.h"
+#include "core/plan/strategy/strategy_options.h"
+#include "core/prediction/text/headline.h"
 #include "core/whatif/advice/advisor.h"
 #include "core/whatif/advice/balance.h"
 #include "core/whatif/advice/edits.h"
-#include "core/base/format.h"
-#include "core/base/words.h"
-#include "core/plan/strategy/strategy_options.h"
-#include "core/prediction/text/headline.h"
+#include "core/whatif/strategies/strategy_whatif.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -98,18 +99,8 @@ std::string whyNot(const Prediction& least) {
                        formatBytes(bytes[largest[0]]), labelOf(largest[1]), formatBytes(bytes[largest[1]]));
 }
 
-std::optional<Fix> fixByFullSharding(const Advisor& advisor) {
-    const Training& training = advisor.plan.training;
-    const Fix sharded{
-        "Switch to DeepSpeed ZeRO-3",
-        "Weights are gathered for each pass, and it needs DeepSpeed.",
-        {setting("training.weights", nameOf(training.weights)), setting("training.micro_batch", training.microBatch),
-         setting("training.gradient_accumulation", training.gradientAccumulation),
-         setting("strategy", {{"kind", "deepspeed"}, {"config", {{"zero_optimization", {{"stage", 3}}}}}})},
-        (advisor.plan.strategy->spansGpus() || advisor.plan.strategy->kind() == "single" ||
-         advisor.plan.strategy->parallelism.splitsModel() || advisor.plan.strategy->parallelism.context > 1) &&
-            advisor.plan.cluster.worldSize() > 1};
-    std::optional<Trial> start = advisor.plan.strategy->kind() == "deepspeed" ? std::nullopt : advisor.attempt(sharded);
+std::optional<Fix> fixBySwitching(const Advisor& advisor, const Fix& sharded) {
+    std::optional<Trial> start = advisor.attempt(sharded);
     if (!start)
         return {};
     Descent descent(advisor, {sharded}, std::move(*start));
@@ -120,6 +111,16 @@ std::optional<Fix> fixByFullSharding(const Advisor& advisor) {
     if (sharded.altersMathematics)
         fix.cost += " Every GPU then takes its own micro-batch, so the global batch grows.";
     return advisor.measured(fix, descent.reached, advisor.device.verdict != Verdict::DoesNotFit);
+}
+
+std::optional<Fix> fixByAnotherStrategy(const Advisor& advisor) {
+    for (const StrategyKind& kind : strategyKinds()) {
+        const std::optional<Fix> change =
+            kind.name != advisor.plan.strategy->kind() ? whatIfOf(kind.name).rescue(advisor.plan) : std::nullopt;
+        if (std::optional<Fix> fix = change ? fixBySwitching(advisor, *change) : std::nullopt)
+            return fix;
+    }
+    return {};
 }
 
 } // namespace
@@ -142,8 +143,7 @@ void adviseOnFitting(Advisor& advisor) {
                         Bytes());
     };
     const std::string strategy = advisor.plan.strategy->summary();
-    const bool hasLayouts =
-        isAmong(advisor.plan.strategy->kind(), "megatron fsdp2") && advisor.plan.cluster.worldSize() > 1;
+    const bool hasLayouts = whatIfOf(advisor.plan).hasParallelLayouts() && advisor.plan.cluster.worldSize() > 1;
     if (descent.fits())
         advisor.findings.push_back(
             {.id = "settings_that_fit",
@@ -162,7 +162,7 @@ void adviseOnFitting(Advisor& advisor) {
                  strategy, hasLayouts ? "in this parallel layout" : "here", whyNot(descent.reached.prediction),
                  hasLayouts ? " A search also tries other layouts." : ""),
              .bytes = excessOf(descent.reached.prediction),
-             .fix = fixByFullSharding(advisor)});
+             .fix = fixByAnotherStrategy(advisor)});
 }
 
 } // namespace headroom

@@ -1,11 +1,10 @@
+#include "core/base/format.h"
+#include "core/base/size_text.h"
+#include "core/prediction/text/headline.h"
 #include "core/whatif/advice/advisor.h"
 #include "core/whatif/advice/balance.h"
 #include "core/whatif/advice/edits.h"
-#include "core/base/format.h"
-#include "core/base/size_text.h"
-#include "core/plan/strategy/deepspeed_options.h"
-#include "core/plan/strategy/pytorch_options.h"
-#include "core/prediction/text/headline.h"
+#include "core/whatif/strategies/strategy_whatif.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -18,22 +17,14 @@ namespace {
 Fix fp16InPlaceOfBf16(const Trial& trial) {
     Fix fix{"Use fp16 in place of bf16", "fp16 needs loss scaling, and some models overflow in it.", {}, true};
     const Training& training = trial.plan.training;
-    const auto replace = [&](const char* key, std::optional<DType> type) {
-        if (type == DType::Bf16)
-            fix.edits.push_back(setting(key, "fp16"));
-    };
-    replace("training.weights", training.weights);
-    replace("training.load_dtype", training.loadType);
-    replace("training.autocast", training.autocast);
-    if (const auto* fsdp = trial.plan.strategy->as<FsdpOptions>()) {
-        replace("strategy.param_dtype", fsdp->parameterType);
-        replace("strategy.reduce_dtype", fsdp->reduceType);
-    }
-    if (trial.document.find("strategy.precision") != nullptr)
-        fix.edits.push_back(setting("strategy.precision", "fp16"));
-    if (trial.document.find("strategy.config.bf16") != nullptr)
-        fix.edits.insert(fix.edits.end(), {setting("strategy.config.bf16.enabled", false),
-                                           setting("strategy.config.fp16.enabled", true)});
+    if (training.weights == DType::Bf16)
+        fix.edits.push_back(setting(keys::weights, DType::Fp16));
+    if (training.loadType == DType::Bf16)
+        fix.edits.push_back(setting(keys::loadType, DType::Fp16));
+    if (training.autocast == DType::Bf16)
+        fix.edits.push_back(setting(keys::autocast, DType::Fp16));
+    const Edits own = whatIfOf(trial.plan).inFp16(trial.plan, trial.document);
+    fix.edits.insert(fix.edits.end(), own.begin(), own.end());
     return fix;
 }
 
@@ -46,7 +37,7 @@ void mendUnsupported(Advisor& advisor) {
         else if (finding.id == "flash_unsupported")
             fix = Fix{advisor.plan.model->hasSdpa ? "Use SDPA attention" : "Use eager attention",
                       "It is slower, with the same results.",
-                      {setting("training.attention", nullptr)}};
+                      {removal(keys::attention)}};
         if (const auto after = fix ? advisor.attempt(*fix) : std::nullopt)
             finding.fix = advisor.measured(*fix, *after);
     }
@@ -72,7 +63,7 @@ void adviseOnMixedCards(Advisor& advisor) {
         return;
     Json cards = Json::array();
     std::size_t slot = 0;
-    for (const Json& card : *advisor.trial.document.find("cluster.gpus")) {
+    for (const Json& card : *advisor.trial.document.find(keys::gpus)) {
         if (gpus[slot].capacity == largest->capacity)
             cards.push_back(inOwnSpelling(card, gpus[slot]));
         slot += card.contains("count") && card["count"].is_number() ? card["count"].get<std::size_t>() : 1;
@@ -86,7 +77,7 @@ void adviseOnMixedCards(Advisor& advisor) {
          .bytes = unused,
          .fix = advisor.best({{"Use only the " + largest->name,
                                "Fewer GPUs are slower, and make the global batch smaller.",
-                               {setting("cluster.gpus", cards)},
+                               {setting(keys::gpus, cards)},
                                true}})});
 }
 
@@ -98,9 +89,7 @@ void adviseOnHostLoad(Advisor& advisor) {
         Bytes& most = figures.phase <= Phase::Setup ? starting : training;
         most = std::max(most, figures.peak);
     }
-    const int processes = advisor.plan.strategy->spansGpus() || advisor.plan.strategy->kind() == "single"
-                              ? 1
-                              : advisor.plan.cluster.gpusPerNode();
+    const int processes = advisor.plan.strategy->isOneProcess() ? 1 : advisor.plan.cluster.gpusPerNode();
     const bool runsShort = host.capacity && starting > *host.capacity - *host.capacity / 20;
     const bool surprises = !host.capacity && starting > training * 2 && starting > GiB * 64;
     if (processes == 1 || (!runsShort && !surprises))

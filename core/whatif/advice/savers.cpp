@@ -1,6 +1,8 @@
 #include "core/whatif/advice/savers.h"
 
 #include "core/whatif/advice/edits.h"
+#include "core/whatif/strategies/common_fixes.h"
+#include "core/whatif/strategies/strategy_whatif.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -14,8 +16,8 @@ std::optional<Fix> splitBatch(const Training& training, std::int64_t parts) {
     return Fix{fmt::format("Use a micro-batch of {} with {} accumulation steps", training.microBatch / parts,
                            training.gradientAccumulation * parts),
                "Smaller passes use the GPU less well; the global batch stays the same.",
-               {setting("training.micro_batch", training.microBatch / parts),
-                setting("training.gradient_accumulation", training.gradientAccumulation * parts)}};
+               {setting(keys::microBatch, training.microBatch / parts),
+                setting(keys::accumulation, training.gradientAccumulation * parts)}};
 }
 
 } // namespace
@@ -27,19 +29,20 @@ std::optional<Fix> expandableSegments(const Plan& plan) {
         return {};
     return Fix{"Turn on expandable segments",
                "Mapping pages slows the first steps a little.",
-               {setting("allocator.expandable_segments", true)}};
+               {setting(keys::expandableSegments, true)}};
 }
 
 std::optional<Fix> fusedOptimizer(const Plan& plan) {
     if (plan.training.optimizer != OptimizerKind::AdamW || plan.training.optimizerImpl == OptimizerImpl::Fused)
         return {};
-    return Fix{"Use fused AdamW", "The fused step is usually faster.", {setting("training.optimizer_impl", "fused")}};
+    return Fix{
+        "Use fused AdamW", "The fused step is usually faster.", {setting(keys::optimizerImpl, OptimizerImpl::Fused)}};
 }
 
 std::optional<Fix> fusedAttention(const Plan& plan) {
     if (plan.training.attention != AttentionKind::Eager || !plan.model->hasSdpa)
         return {};
-    return Fix{"Use SDPA attention", "SDPA is usually faster.", {setting("training.attention", "sdpa")}};
+    return Fix{"Use SDPA attention", "SDPA is usually faster.", {setting(keys::attention, AttentionKind::Sdpa)}};
 }
 
 std::optional<Fix> fusedLoss(const Plan& plan) {
@@ -47,13 +50,13 @@ std::optional<Fix> fusedLoss(const Plan& plan) {
         return {};
     return Fix{"Use the fused loss",
                "The fused loss needs its kernel, and gives the same result at about the same speed.",
-               {setting("training.loss", "fused")}};
+               {setting(keys::loss, LossKind::Fused)}};
 }
 
 std::optional<Fix> chunkedLoss(const Plan& plan) {
     if (plan.training.loss != LossKind::Plain)
         return {};
-    return Fix{"Compute the loss in chunks", "Chunks are slightly slower.", {setting("training.loss", "chunked")}};
+    return Fix{"Compute the loss in chunks", "Chunks are slightly slower.", {setting(keys::loss, LossKind::Chunked)}};
 }
 
 std::optional<Fix> smallerMicroBatch(const Plan& plan) {
@@ -72,7 +75,7 @@ std::optional<Fix> checkpointing(const Plan& plan) {
         return {};
     return Fix{"Checkpoint every layer",
                "Recomputing adds a forward pass, about a third more compute.",
-               {setting("training.checkpointing", "full"), setting("training.checkpoint_every", nullptr)}};
+               {setting(keys::checkpointing, Checkpointing::Full), removal(keys::checkpointEvery)}};
 }
 
 std::optional<Fix> activationOffload(const Plan& plan) {
@@ -80,7 +83,7 @@ std::optional<Fix> activationOffload(const Plan& plan) {
         return {};
     return Fix{"Offload activations",
                "Activations cross PCIe twice, and take pinned host memory.",
-               {setting("training.activation_offload", true)}};
+               {setting(keys::activationOffload, true)}};
 }
 
 std::optional<Fix> eightBitOptimizer(const Plan& plan) {
@@ -88,7 +91,7 @@ std::optional<Fix> eightBitOptimizer(const Plan& plan) {
         return {};
     return Fix{"Use 8-bit AdamW",
                "Its moments are quantised, so the updates differ slightly.",
-               {setting("training.optimizer", "adamw_8bit")},
+               {setting(keys::optimizer, OptimizerKind::AdamW8Bit)},
                true};
 }
 
@@ -98,10 +101,11 @@ std::optional<Fix> leanEvaluation(const Plan& plan) {
         return {};
     return Fix{"Evaluate one sequence at a time",
                "Evaluation takes longer.",
-               {setting("training.evaluate",
-                        {{"micro_batch", 1},
-                         {"sequence_length", evaluation->sequenceLength},
-                         {"kept_logit_batches", std::min<std::int64_t>(evaluation->keptLogitBatches, 1)}})}};
+               {setting(keys::evaluate,
+                        sectionWith(keys::evaluate, {{keys::evaluationBatch, 1},
+                                                     {keys::evaluationLength, evaluation->sequenceLength},
+                                                     {keys::keptLogitBatches,
+                                                      std::min<std::int64_t>(evaluation->keptLogitBatches, 1)}}))}};
 }
 
 std::optional<Fix> shardedSaving(const Plan& plan) {
@@ -109,7 +113,36 @@ std::optional<Fix> shardedSaving(const Plan& plan) {
         return {};
     return Fix{"Save sharded checkpoints",
                "The shards must be merged afterwards to give one file.",
-               {setting("training.save", "sharded")}};
+               {setting(keys::save, SaveKind::Sharded)}};
+}
+
+std::optional<Fix> leanBuffers(const Plan& plan) {
+    return whatIfOf(plan).leanBuffers(plan);
+}
+
+std::optional<Fix> fullSharding(const Plan& plan) {
+    return whatIfOf(plan).fullSharding(plan);
+}
+
+std::optional<Fix> optimizerOffload(const Plan& plan) {
+    return whatIfOf(plan).optimizerOffload(plan);
+}
+
+std::optional<Fix> weightOffload(const Plan& plan) {
+    return whatIfOf(plan).weightOffload(plan);
+}
+
+std::optional<Fix> unpinnedMemory(const Plan& plan) {
+    return whatIfOf(plan).unpinnedMemory(plan);
+}
+
+std::optional<Fix> leanLoading(const Plan& plan) {
+    if (std::optional<Fix> own = whatIfOf(plan).leanLoading(plan))
+        return own;
+    return fixes::onlyIf(sizeOf(plan.training.loadType) > sizeOf(plan.training.weights),
+                         {"Build the model in " + std::string(nameOf(plan.training.weights)),
+                          fixes::costAtStartUp,
+                          {removal(keys::loadType)}});
 }
 
 } // namespace savers

@@ -1,8 +1,9 @@
 #include "core/whatif/explore/arrangements.h"
 
+#include "core/base/error.h"
+#include "core/plan/strategy/pytorch_options.h"
 #include "core/whatif/advice/edits.h"
 #include "core/whatif/advice/savers.h"
-#include "core/base/error.h"
 #include "core/whatif/explore/batch_edits.h"
 #include "core/whatif/explore/sweep.h"
 
@@ -21,9 +22,9 @@ std::optional<Plan> resolvedIfValid(const PlanDocument& document) {
 
 /// A batch that every strategy takes: an interleaved pipeline needs a micro-batch for each stage.
 PlanDocument withStandInBatch(const PlanDocument& document) {
-    const Json* stages = document.find("strategy.pipeline_parallel");
-    return document.with("training.micro_batch", 1)
-        .with("training.gradient_accumulation", stages != nullptr ? *stages : Json(1));
+    const Json* stages = document.find(keys::parallel::pipeline);
+    return document.with(keys::microBatch, 1)
+        .with(keys::accumulation, stages != nullptr && stages->is_number() ? stages->get<std::int64_t>() : 1);
 }
 
 bool hasSameDegrees(const Parallelism& a, const Parallelism& b) {
@@ -111,11 +112,12 @@ std::string Arrangement::approach() const {
 
 std::optional<Plan> neutralPlanOf(const StartingPlan& origin, const Premise& premise) {
     const PlanDocument document = applied(origin.document, editsOf(premise.changes));
-    std::optional<Plan> plan = resolvedIfValid(
-        document.with("strategy", {{"kind", "single"}}).with("training.weights", nameOf(origin.sharing.computeType)));
-    // The one strategy that takes every kind of training keeps only the first card.
+    std::optional<Plan> plan = resolvedIfValid(document.with(keys::strategy, strategySection(SingleOptions::name))
+                                                   .with(keys::weights, origin.sharing.computeType));
+    // Only the single-GPU strategy takes every kind of training, but it drops all cards but one. DDP gives them back.
     const std::optional<Plan> onAllCards =
-        resolvedIfValid(document.with("strategy", {{"kind", "ddp"}}).with("training", {{"sequence_length", 1}}));
+        resolvedIfValid(document.with(keys::strategy, strategySection(DdpOptions::name))
+                            .with(keys::training, sectionWith(keys::training, {{keys::sequenceLength, 1}})));
     if (!plan || !onAllCards)
         return {};
     plan->cluster = onAllCards->cluster;

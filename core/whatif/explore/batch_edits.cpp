@@ -1,5 +1,6 @@
 #include "core/whatif/explore/batch_edits.h"
 
+#include "core/plan/strategy/deepspeed_options.h"
 #include "core/whatif/advice/edits.h"
 
 #include <nlohmann/json.hpp>
@@ -8,15 +9,12 @@ namespace headroom {
 
 std::vector<Fix::Edit> batchEdits(const PlanDocument& document, std::int64_t microBatch, std::int64_t accumulation,
                                   std::int64_t ranks) {
-    std::vector<Fix::Edit> edits{setting("training.micro_batch", microBatch),
-                                 setting("training.gradient_accumulation", accumulation)};
-    for (const auto& [name, value] : {std::pair("train_micro_batch_size_per_gpu", microBatch),
-                                      {"gradient_accumulation_steps", accumulation},
-                                      {"train_batch_size", microBatch * accumulation * ranks}}) {
-        const std::string key = std::string("strategy.config.") + name;
-        if (const Json* written = document.find(key); written != nullptr && *written != "auto")
-            edits.push_back(setting(key, value));
-    }
+    std::vector<Fix::Edit> edits{setting(keys::microBatch, microBatch), setting(keys::accumulation, accumulation)};
+    for (const KeyValue& repeated :
+         {KeyValue(keys::deepspeed::microBatch, microBatch), KeyValue(keys::deepspeed::accumulation, accumulation),
+          KeyValue(keys::deepspeed::globalBatch, microBatch * accumulation * ranks)})
+        if (const Json* written = document.find(repeated.key); written != nullptr && *written != "auto")
+            edits.push_back(setting(repeated));
     return edits;
 }
 

@@ -1,9 +1,9 @@
 #include "core/whatif/explore/combinations.h"
 
+#include "core/plan/model/decoder.h"
 #include "core/whatif/advice/edits.h"
 #include "core/whatif/advice/savers.h"
 #include "core/whatif/explore/batch_edits.h"
-#include "core/plan/model/decoder.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -152,21 +152,22 @@ std::vector<Fix> Combination::changes(const StartingPlan& origin) const {
         (checkpointing == Checkpointing::Full && own.checkpointing != checkpointing && own.checkpointEvery == 1))
         addSaver(true, savers::checkpointing);
     else if (checkpointing == Checkpointing::None && own.checkpointing != checkpointing)
-        all.push_back(
-            {"Turn off checkpointing", "Nothing is computed twice.", {setting("training.checkpointing", "none")}});
+        all.push_back({"Turn off checkpointing",
+                       "Nothing is computed twice.",
+                       {setting(keys::checkpointing, Checkpointing::None)}});
     else if (const char* word = checkpointing == Checkpointing::Full ? "full" : "selective";
              own.checkpointing != checkpointing)
         all.push_back({fmt::format("Use {} checkpointing", word),
                        "Part of the forward pass is computed twice.",
-                       {setting("training.checkpointing", word)}});
+                       {setting(keys::checkpointing, checkpointing)}});
     if (attention != own.attention)
         all.push_back({attention == AttentionKind::Flash ? "Use FlashAttention" : "Use SDPA attention",
                        "",
-                       {setting("training.attention", attention == AttentionKind::Flash ? "flash" : "sdpa")}});
+                       {setting(keys::attention, attention)}});
     addSaver(loss != own.loss, loss == LossKind::Fused ? savers::fusedLoss : savers::chunkedLoss);
     addSaver(offloadsActivations, savers::activationOffload);
     if (own.offloadsActivations && !offloadsActivations)
-        all.push_back({"Keep activations on the GPU", "", {setting("training.activation_offload", nullptr)}});
+        all.push_back({"Keep activations on the GPU", "", {removal(keys::activationOffload)}});
     addSaver(expandsSegments, savers::expandableSegments);
     return all;
 }

@@ -12,8 +12,8 @@ class HardwareSearch {
 public:
     HardwareSearch(const PlanDocument& document, const HardwareQuestion& question, const SearchOptions& options,
                    const SearchObserver& observer)
-        : origin_(question.hostMemory ? document.with("cluster.host_memory", question.hostMemory->count())
-                                      : document.without("cluster.host_memory")),
+        : origin_(question.hostMemory ? document.with(keys::hostMemory, *question.hostMemory)
+                                      : document.without(keys::hostMemory)),
           locks_(options.locks), observer_(observer), searcher_(origin_, options, observer),
           cards_(question.cards.empty() ? gpuPresets() : question.cards),
           mostGpus_(question.mostGpus.value_or(std::max(64, 2 * origin_.plan.cluster.worldSize()))) {

@@ -3,13 +3,9 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/plan/catalog/overheads.h"
-
-#include "core/plan/strategy/apex_options.h"
-#include "core/plan/strategy/colossalai_options.h"
-#include "core/plan/strategy/deepspeed_options.h"
-#include "core/plan/strategy/megatron_options.h"
 #include "core/prediction/predict_trace.h"
 #include "core/prediction/usage.h"
+#include "core/whatif/strategies/strategy_whatif.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -20,10 +16,8 @@
 namespace headroom {
 namespace {
 
-/// These place the model by the room that the card or the passes leave.
 bool adaptsToRoom(const Plan& plan) {
-    const auto* gemini = plan.strategy->as<GeminiOptions>();
-    return plan.strategy->spansGpus() || (gemini != nullptr && gemini->autoPlacement);
+    return whatIfOf(plan).stateEstimate(plan) == StateEstimate::None;
 }
 
 bool isOnGpu(const Allocation& allocation) {
@@ -88,10 +82,17 @@ Bytes residentIn(const Ledger& ledger, bool isPipeline) {
     return resident;
 }
 
-std::string passChoicesOf(const Combination& c, std::int64_t microBatches) {
-    return fmt::format("|{} {} {} {} {} {} {}", c.microBatch, microBatches, static_cast<int>(c.checkpointing),
-                       c.checkpointsEveryLayer, static_cast<int>(c.attention), static_cast<int>(c.loss),
-                       c.offloadsActivations);
+/// The training with those fields at their defaults that the passes never read, so that plans which differ only there
+/// share one simulation. Every other field counts, a new one too: one too many only costs time.
+Training asPassesSeeIt(Training training) {
+    const Training usual;
+    training.loadType = usual.loadType;
+    training.optimizer = usual.optimizer;
+    training.optimizerImpl = usual.optimizerImpl;
+    training.momentum = usual.momentum;
+    training.evaluation = usual.evaluation;
+    training.save = usual.save;
+    return training;
 }
 
 /// How many micro-batches can be in flight at once.
@@ -104,8 +105,8 @@ std::string stateKeyOf(const Combination& combination, const MemoryBounds::Keys&
     return keys.state + (combination.accumulation > 1 ? "|accumulates" : "");
 }
 
-std::string wholeKeyOf(const Combination& combination, const MemoryBounds::Keys& keys) {
-    return keys.state + keys.passes + passChoicesOf(combination, combination.accumulation);
+MemoryBounds::Entry wholeKeyOf(const Combination& combination, const MemoryBounds::Keys& keys) {
+    return {keys.state + keys.passes, combination.arrangement->plan.strategy->parallelism, combination.training()};
 }
 
 Bytes leastOverhead(const Plan& plan, const std::vector<int>& communicatorSizes) {
@@ -131,9 +132,7 @@ Bytes countedStateOf(const Plan& plan, const Sharing& sharing) {
                                       : bytesOf(parameter.elements(), training.weights);
         trained += parameter.trainable ? parameter.elements() : Elements();
     }
-    // Where the types of the moments and of a master copy are options, only the smallest are sure.
-    const auto* zero = plan.strategy->as<DeepSpeedOptions>();
-    const bool isUnsure = plan.strategy->as<ApexOptions>() != nullptr || (zero != nullptr && zero->stage == 0);
+    const bool isUnsure = whatIfOf(plan).stateEstimate(plan) == StateEstimate::SmallestTypes;
     const bool hasMaster = sharing.updatesInFp32 && isHalf(training.weights) && !isUnsure;
     const Bytes ofParameter =
         hasMaster ? 3 * sizeOf(DType::Fp32) : 2 * sizeOf(isUnsure ? DType::Fp16 : training.weights);
@@ -150,26 +149,19 @@ MemoryBounds::Keys::Keys(const Arrangement& arrangement)
     : countedState(countedStateOf(arrangement.plan, arrangement.sharing)) {
     const Plan& plan = arrangement.plan;
     const Training& training = plan.training;
-    const auto written = [&](const char* key) {
+    const auto written = [&](KeyPath key) {
         const Json* value = arrangement.document.find(key);
         return value != nullptr ? compactJson(*value) : std::string();
     };
-    const std::string model = written("model") + written("training.lora") + written("training.quantization");
-    state = fmt::format("{}{}{}{} {}", model, written("training"), written("strategy"), plan.cluster.nodes,
-                        plan.cluster.gpusPerNode());
+    state = fmt::format("{}{}{}{} {}", written(keys::model), written(keys::training), written(keys::strategy),
+                        plan.cluster.nodes, plan.cluster.gpusPerNode());
 
-    const Parallelism& p = plan.strategy->parallelism;
-    const auto* megatron = plan.strategy->as<MegatronOptions>();
     const bool typesFollowStrategy = training.lora || training.preference;
-    const auto nameOrNone = [](std::optional<DType> type) { return type ? nameOf(*type) : "-"; };
-    passes = fmt::format("{} {} {} {} {} {} {}|{} {} {} {} {} {} {} {}|{} {}|{} {}|", model, training.sequenceLength,
-                         training.resolution, static_cast<int>(training.keptLogits), nameOf(training.weights),
-                         nameOrNone(training.autocast), nameOrNone(plan.strategy->forwardType()), p.tensor, p.context,
-                         p.expert, p.virtualStages, fmt::join(p.stageLayers, ","), p.splitsSequence, p.allToAll,
-                         p.vocabularyStep, megatron != nullptr ? megatron->layersPerCheckpoint : 0,
-                         megatron != nullptr ? megatron->recomputedLayers.value_or(0) : 0,
-                         typesFollowStrategy && plan.strategy->shardsWeights(),
-                         typesFollowStrategy && plan.strategy->unifiesTypes());
+    const std::optional<DType> forwardType = plan.strategy->forwardType();
+    passes = fmt::format(
+        "{}{} {} {} {}|", written(keys::model), whatIfOf(plan).shapesPasses() ? written(keys::strategy) : "",
+        forwardType ? nameOf(*forwardType) : "-", typesFollowStrategy && plan.strategy->shardsWeights(),
+        typesFollowStrategy && plan.strategy->unifiesTypes());
     std::string_view last;
     for (const Gpu& gpu : plan.cluster.gpus)
         if (std::exchange(last, gpu.name) != gpu.name)
@@ -177,15 +169,16 @@ MemoryBounds::Keys::Keys(const Arrangement& arrangement)
 }
 
 MemoryBounds::Passes MemoryBounds::passesOf(const Combination& combination, const Keys& keys) {
-    const std::string key = keys.passes + passChoicesOf(combination, microBatchesAtOnce(combination));
+    Training training = combination.training();
+    training.gradientAccumulation = microBatchesAtOnce(combination);
+    const Entry key{keys.passes, combination.arrangement->plan.strategy->parallelism, asPassesSeeIt(training)};
     {
         const std::lock_guard lock(mutex_);
         if (const auto found = passes_.find(key); found != passes_.end())
             return found->second;
     }
     Plan plan = combination.arrangement->plan;
-    plan.training = combination.training();
-    plan.training.gradientAccumulation = microBatchesAtOnce(combination);
+    plan.training = std::move(training);
     Passes peaks;
     try {
         for (const ProcessTrace& run : simulateBarePasses(plan)) {
@@ -231,8 +224,7 @@ LeastNeed MemoryBounds::leastNeedOf(const Combination& combination, const Keys& 
     return need;
 }
 
-void MemoryBounds::learn(const Combination& combination, const Keys& keys, const Plan& plan,
-                         const Trace& trace) {
+void MemoryBounds::learn(const Combination& combination, const Keys& keys, const Plan& plan, const Trace& trace) {
     if (adaptsToRoom(plan))
         return;
     const std::vector<ProcessTrace>& runs = trace.processes;

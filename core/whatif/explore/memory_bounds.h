@@ -1,11 +1,12 @@
 #pragma once
 
-#include "core/whatif/explore/combinations.h"
 #include "core/prediction/prediction.h"
 #include "core/simulation/simulate.h"
+#include "core/whatif/explore/combinations.h"
 
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <unordered_map>
 
 namespace headroom {
@@ -27,9 +28,13 @@ public:
         explicit Keys(const Arrangement& arrangement);
 
         std::string state;
-        std::string passes;
+        std::string passes; ///< what the passes depend on, besides the training and the parallel layout
         Bytes countedState;
     };
+
+    /// Holds the settings as whole values, so that none can be left out. One that was would let a plan borrow the bound
+    /// of a larger one, and the search would skip a plan that fits.
+    using Entry = std::tuple<std::string, Parallelism, Training>;
 
     /// Tries the cheap bounds first, and stops at one that is over `enough`.
     LeastNeed leastNeedOf(const Combination& combination, const Keys& keys, const LeastNeed& enough);
@@ -56,8 +61,8 @@ private:
 
     mutable std::mutex mutex_;
     std::unordered_map<std::string, State> states_;
-    std::unordered_map<std::string, Passes> passes_;
-    std::unordered_map<std::string, LeastNeed> simulated_; ///< bytes requested, which no allocator option changes
+    std::map<Entry, Passes> passes_;
+    std::map<Entry, LeastNeed> simulated_; ///< bytes requested, which no allocator option changes
 };
 
 /// What AdamW's state and the weights of the blocks take on an average GPU, by counting alone.

@@ -1,10 +1,10 @@
 #include "core/whatif/explore/plan_limits.h"
 
 #include "core/base/format.h"
+#include "core/plan/keys/limits.h"
 #include "core/whatif/explore/batch_edits.h"
 #include "core/whatif/explore/sweep.h"
 #include "core/whatif/explore/workers.h"
-#include "core/plan/keys/limits.h"
 
 #include <algorithm>
 #include <numeric>
@@ -79,7 +79,7 @@ PlanLimit largestExample(const PlanDocument& document, const Plan& plan, const C
     const std::int64_t most = plan.model->longestSequence.value_or(isImage ? 1 << 16 : limits::sequenceLength.highest);
     const auto scale = [&](std::int64_t steps) {
         const std::int64_t size = std::min(steps * step, most);
-        return std::pair(size, document.with(isImage ? "training.resolution" : "training.sequence_length", size));
+        return std::pair(size, document.with(isImage ? keys::resolution : keys::sequenceLength, size));
     };
     return largestOn(isImage ? PlanLimit{"largest_resolution", "Largest resolution"}
                              : PlanLimit{"longest_sequence", "Longest sequence"},
@@ -92,12 +92,12 @@ PlanLimit fewestGpus(const PlanDocument& document, const Plan& plan, const Cance
     constexpr int mostGpus = 1 << 16;
     const Cluster& cluster = plan.cluster;
     const Parallelism& p = plan.strategy->parallelism;
-    const bool isUniform = document.find("cluster.gpus.1") == nullptr;
+    const bool isUniform = document.find(keys::gpus / "1") == nullptr;
     const int perNode =
         isUniform && cluster.nodes == 1 ? std::max(cluster.gpusPerNode(), usualNode) : cluster.gpusPerNode();
     const auto on = [&](std::int64_t nodes, std::int64_t cards) {
         const PlanDocument resized =
-            (isUniform ? document.with("cluster.gpus.0.count", cards) : document).with("cluster.nodes", nodes);
+            (isUniform ? document.with(keys::gpus / "0.count", cards) : document).with(keys::nodes, nodes);
         return std::pair(nodes * cards, withBatch(resized, plan.training.microBatch, plan.training.gradientAccumulation,
                                                   nodes * cards));
     };

@@ -1,9 +1,9 @@
 #include "core/whatif/explore/premises.h"
 
-#include "core/whatif/advice/edits.h"
-#include "core/whatif/advice/savers.h"
 #include "core/plan/catalog/catalog.h"
 #include "core/plan/model/families.h"
+#include "core/whatif/advice/edits.h"
+#include "core/whatif/advice/savers.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -39,7 +39,7 @@ Ladder smallerModels(const StartingPlan& origin) {
         last = size;
         addRung(ladder, {{"Train " + preset->label + " instead",
                           "It is a smaller model.",
-                          {setting("model", {{"preset", preset->name}})},
+                          {setting(keys::model, sectionWith(keys::model, {{keys::modelPreset, preset->name}}))},
                           true}});
     }
     return ladder;
@@ -53,7 +53,7 @@ Ladder shorterExamples(const Plan& plan) {
          size >= 64 && ladder.size() < mostHalvings; size /= 2)
         addRung(ladder, {{fmt::format("Cut the {} to {}", isImage ? "resolution" : "sequence length", size),
                           isImage ? "Images lose detail." : "Longer examples are cut or split.",
-                          {setting(isImage ? "training.resolution" : "training.sequence_length", size)},
+                          {setting(isImage ? keys::resolution : keys::sequenceLength, size)},
                           true}});
     return ladder;
 }
@@ -62,17 +62,20 @@ Ladder adaptersInstead(const Training& training) {
     Ladder ladder;
     std::vector<Fix> changes;
     if (!training.lora) {
-        changes.push_back({"Train LoRA adapters of rank 16",
-                           "The model's own weights are frozen.",
-                           {setting("training.lora", {{"rank", 16}, {"targets", "all-linear"}})},
-                           true});
+        changes.push_back(
+            {"Train LoRA adapters of rank 16",
+             "The model's own weights are frozen.",
+             {setting(keys::lora, Json{{keys::loraRank.name(), 16}, {keys::loraTargets.name(), "all-linear"}})},
+             true});
         addRung(ladder, changes);
     }
     if (!training.quantization) {
-        changes.push_back({"Quantise the frozen weights to NF4",
-                           "They are rounded to four bits.",
-                           {setting("training.quantization", {{"type", "nf4"}, {"double_quant", true}})},
-                           true});
+        changes.push_back(
+            {"Quantise the frozen weights to NF4",
+             "They are rounded to four bits.",
+             {setting(keys::quantization, sectionWith(keys::quantization, {{keys::quantizedType, QuantizedType::Nf4},
+                                                                           {keys::doubleQuantization, true}}))},
+             true});
         addRung(ladder, changes);
     }
     return ladder;
@@ -86,9 +89,10 @@ Premise withinAbilities(const StartingPlan& origin, const std::vector<Gpu>& card
     Premise premise{.needsFp16 = !all(&Gpu::hasBf16) &&
                                  (origin.sharing.computeType == DType::Bf16 || training.weights == DType::Bf16)};
     if (training.attention == AttentionKind::Flash && !all(&Gpu::hasFlashAttention))
-        premise.changes.push_back({"Use attention that the card has",
-                                   "FlashAttention does not run on it.",
-                                   {setting("training.attention", origin.plan.model->hasSdpa ? "sdpa" : "eager")}});
+        premise.changes.push_back(
+            {"Use attention that the card has",
+             "FlashAttention does not run on it.",
+             {setting(keys::attention, origin.plan.model->hasSdpa ? AttentionKind::Sdpa : AttentionKind::Eager)}});
     return premise;
 }
 
@@ -134,13 +138,12 @@ Premise onHardware(const StartingPlan& origin, const Gpu& card, int count) {
     const int perNode = std::min(count, 8);
     Premise premise{{{"",
                       "", // the hardware is a candidate's subject, and not one of its changes
-                      {setting("cluster.gpus", Json::array({{{"preset", card.preset}, {"count", perNode}}})),
-                       setting("cluster.nodes", count > perNode ? Json(count / perNode) : Json())}}}};
+                      {setting(keys::gpus, Json::array({{{"preset", card.preset}, {"count", perNode}}})),
+                       setting(KeyValue(keys::nodes, count / perNode).onlyIf(count > perNode))}}}};
     // Nobody should buy host memory for a copy of the model that need not be made.
     if (sizeOf(origin.plan.training.loadType) > sizeOf(origin.plan.training.weights))
-        premise.changes.push_back({"Build the model in its training type",
-                                   "Only start-up changes.",
-                                   {setting("training.load_dtype", nullptr)}});
+        premise.changes.push_back(
+            {"Build the model in its training type", "Only start-up changes.", {removal(keys::loadType)}});
     return premise.with(withinAbilities(origin, {card}));
 }
 

@@ -116,7 +116,7 @@ std::optional<Candidate> Searcher::simulated(const Combination& combination, con
         std::erase_if(changes, [](const Fix& change) { return change.action.empty(); });
         // What changes only the start-up is the least telling, so it is listed last.
         std::stable_partition(changes.begin(), changes.end(), [](const Fix& change) {
-            return change.edits.size() != 1 || change.edits.front().key != "training.load_dtype";
+            return change.edits.size() != 1 || change.edits.front().key != keys::loadType;
         });
         return Candidate{.document = document,
                          .changes = std::move(changes),

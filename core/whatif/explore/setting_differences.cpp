@@ -5,6 +5,7 @@
 #include "core/base/size_text.h"
 #include "core/plan/catalog/catalog.h"
 #include "core/plan/settings.h"
+#include "core/plan/strategy/deepspeed_options.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -49,21 +50,21 @@ HeldSetting heldIn(const PlanDocument& document, const Setting& setting) {
 }
 
 void addModel(std::vector<HeldSetting>& held, const PlanDocument& document, const Plan& plan, bool withConfig) {
-    const ModelPreset* preset = document.find("model.preset") != nullptr ? findModelPreset(plan.modelName) : nullptr;
-    held.push_back({"model", "Model", plan.modelName, preset != nullptr ? preset->label : plan.modelName});
+    const ModelPreset* preset = document.find(keys::modelPreset) != nullptr ? findModelPreset(plan.modelName) : nullptr;
+    held.push_back({keys::model.text(), "Model", plan.modelName, preset != nullptr ? preset->label : plan.modelName});
     const Json config = withConfig ? document.modelConfig() : Json::object();
     for (const auto& entry : config.items())
-        held.push_back({"model.config." + entry.key(), entry.key(), entry.value(), plainText(entry.value())});
+        held.push_back({keys::modelConfig / entry.key(), entry.key(), entry.value(), plainText(entry.value())});
 }
 
 std::vector<HeldSetting> heldSettings(const PlanDocument& document, bool withConfig) {
     const Plan plan = document.resolve();
     std::vector<HeldSetting> held;
     addModel(held, document, plan, withConfig);
-    held.push_back({"cluster.gpus", "GPUs in a node", cardsText(plan.cluster), cardsText(plan.cluster)});
+    held.push_back({keys::gpus.text(), "GPUs in a node", cardsText(plan.cluster), cardsText(plan.cluster)});
     for (const Setting& setting : applicableSettings(document)) {
         // A framework's config has a row for each of its keys that bears on memory.
-        if (setting.key != "strategy.config" && setting.key != "name" && setting.key != "notes")
+        if (setting.key != keys::deepspeed::config && setting.key != "name" && setting.key != "notes")
             held.push_back(heldIn(document, setting));
     }
     return held;
@@ -86,7 +87,7 @@ std::string cardsText(const Cluster& cluster) {
 
 std::vector<SettingDifference> settingDifferences(const std::vector<PlanDocument>& documents) {
     const bool withConfig = std::none_of(documents.begin(), documents.end(), [](const PlanDocument& document) {
-        return document.find("model.preset") != nullptr;
+        return document.find(keys::modelPreset) != nullptr;
     });
     std::vector<SettingDifference> rows;
     for (std::size_t index = 0; index < documents.size(); ++index) {

@@ -1,6 +1,6 @@
 #include "core/whatif/explore/step_time.h"
 
-#include "core/plan/strategy/megatron_options.h"
+#include "core/whatif/strategies/strategy_whatif.h"
 
 #include <algorithm>
 #include <cmath>
@@ -62,7 +62,7 @@ Links linksOf(const Cluster& cluster, const Links& stated) {
 
 StepTimer::StepTimer(const Plan& plan, const Links& stated)
     : plan_(plan), sharing_(sharingOf(plan)), work_(workloadOf(plan)), rates_(slowestRates(plan.cluster)),
-      elementBytes_(bytesPerElement(sharing_.computeType)) {
+      recomputedInChunk_(whatIfOf(plan).recomputedLayers(plan)), elementBytes_(bytesPerElement(sharing_.computeType)) {
     const Links links = linksOf(plan.cluster, stated);
     betweenGpus_ = links.betweenGpus.value_or(0) * assumed::efficiency;
     network_ = links.network.value_or(0) * assumed::efficiency;
@@ -109,11 +109,9 @@ StepTimer::Pass StepTimer::passOf(const Training& training) const {
 
     const double layers = training.checkpointing == Checkpointing::None ? 0 : 1.0 / training.checkpointEvery;
     if (training.checkpointing == Checkpointing::Full) {
-        const auto* megatron = plan_.strategy->as<MegatronOptions>();
+
         const double inChunk = plan_.model->blocks.size() * stageShare_ / parallelism.virtualStages;
-        pass.recomputedLayers = megatron != nullptr && megatron->recomputedLayers
-                                    ? std::min(*megatron->recomputedLayers / inChunk, 1.0)
-                                    : layers;
+        pass.recomputedLayers = recomputedInChunk_ ? std::min(*recomputedInChunk_ / inChunk, 1.0) : layers;
         pass.recomputation = pass.recomputedLayers * forward;
     } else {
         pass.recomputation =

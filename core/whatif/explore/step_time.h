@@ -60,6 +60,7 @@ private:
     Sharing sharing_;
     Workload work_;
     GpuRates rates_;
+    std::optional<int> recomputedInChunk_;
     double betweenGpus_ = 0;
     double network_ = 0;
     double toHost_ = 0;

@@ -1,11 +1,8 @@
 #pragma once
 
-#include "core/whatif/explore/premises.h"
+#include "core/whatif/explore/framework_switch.h"
 
 namespace headroom {
-
-/// Changes that are made one after the other.
-using Route = std::vector<Fix>;
 
 std::vector<Fix::Edit> editsOf(const Route& route);
 

@@ -1,8 +1,8 @@
 #include "core/whatif/explore/sweep.h"
 
 #include "core/base/error.h"
-#include "core/whatif/explore/workers.h"
 #include "core/engine/predict.h"
+#include "core/whatif/explore/workers.h"
 
 #include <algorithm>
 
@@ -22,7 +22,7 @@ PlanDocument Sweep::documentAt(std::size_t point) const {
     // A choice goes first, since it may clear the options of what it replaces.
     PlanDocument edited = document;
     const auto turnOf = [](const SweepAxis& axis) {
-        return axis.setting.key == "strategy.kind" ? 0 : axis.isNumeric() ? 2 : 1;
+        return axis.setting.key == keys::strategyKind ? 0 : axis.isNumeric() ? 2 : 1;
     };
     for (int turn = 0; turn < 3; ++turn)
         for (std::size_t axis = 0; axis < axes.size(); ++axis)

@@ -130,16 +130,16 @@ std::optional<Setting> settingNamed(const PlanDocument& document, const std::str
     if (!ends.empty())
         return ends.front();
     // Writing a key brings it into view where it has no effect yet, such as LoRA's rank while LoRA is off.
-    for (Setting& setting : key.starts_with("training.") || key.starts_with("strategy.")
+    for (Setting& setting : keys::training.encloses(key) || keys::strategy.encloses(key)
                                 ? applicableSettings(document.with(key, 1))
                                 : std::vector<Setting>())
         if (setting.key == key)
             return std::move(setting);
     for (const auto& [own, overruled] :
-         {std::pair("training.micro_batch", "*.train_micro_batch_size_per_gpu *.train_batch_size"),
-          {"training.gradient_accumulation", "*.gradient_accumulation_steps"}})
+         {std::pair(keys::microBatch, "*.train_micro_batch_size_per_gpu *.train_batch_size"),
+          {keys::accumulation, "*.gradient_accumulation_steps"}})
         if (isAmong(key, overruled) && document.find(own) != nullptr)
-            throw InputError(key, std::string("has no effect while the plan sets ") + own + "; vary that instead");
+            throw InputError(key, "has no effect while the plan sets " + own.text() + "; vary that instead");
     const Json* written = document.find(key);
     if (written != nullptr && written->is_number() && key.find('.') != std::string::npos)
         return Setting{.key = key, .type = SettingType::Number, .label = key};
@@ -157,10 +157,10 @@ std::optional<Setting> settingNamed(const PlanDocument& document, const std::str
 }
 
 void addCardSettings(std::vector<Setting>& settings, const PlanDocument& document) {
-    const Json* cards = document.find("cluster.gpus");
+    const Json* cards = document.find(keys::gpus);
     const std::size_t kinds = cards != nullptr && cards->is_array() ? cards->size() : 0;
     for (std::size_t index = 0; index < kinds; ++index) {
-        const std::string key = fmt::format("cluster.gpus.{}.", index);
+        const std::string key = keys::gpus / fmt::format("{}.", index);
         const std::string which = kinds > 1 ? fmt::format(" (group {})", index + 1) : "";
         Setting preset{key + "preset", SettingGroup::Hardware, SettingType::Choice, "GPU" + which};
         for (const Gpu& gpu : gpuPresets())
@@ -178,7 +178,7 @@ void addCardSettings(std::vector<Setting>& settings, const PlanDocument& documen
 }
 
 void addModelSettings(std::vector<Setting>& settings, const PlanDocument& document) {
-    Setting preset{"model.preset", SettingGroup::Model, SettingType::Choice, "Model"};
+    Setting preset{keys::modelPreset.text(), SettingGroup::Model, SettingType::Choice, "Model"};
     for (const ModelPreset& model : modelPresets())
         preset.choices.push_back({compactJson(model.name), model.label});
     settings.push_back(std::move(preset));
@@ -190,7 +190,7 @@ void addModelSettings(std::vector<Setting>& settings, const PlanDocument& docume
     }
     for (const auto& entry : config.items())
         if (entry.value().is_number_integer() && !entry.key().ends_with("_id"))
-            settings.push_back({.key = "model.config." + entry.key(),
+            settings.push_back({.key = keys::modelConfig / entry.key(),
                                 .group = SettingGroup::Model,
                                 .type = SettingType::Integer,
                                 .label = "Model: " + entry.key(),
@@ -290,11 +290,11 @@ std::vector<SweepAxis> readAxes(const PlanDocument& document, const std::vector<
 PlanDocument withValue(const PlanDocument& document, const SweepAxis& axis, std::size_t index) {
     const std::string& key = axis.setting.key;
     const Json& value = axis.values.at(index);
-    if (key == "model.preset")
-        return document.with("model", {{"preset", value}});
-    if (key.starts_with("model.config."))
-        return document.with("model", {{"config", document.modelConfig()}}).with(key, value);
-    if (key.starts_with("cluster.gpus.") && key.ends_with(".preset")) {
+    if (key == keys::modelPreset)
+        return document.with(keys::model, {{"preset", value}});
+    if (keys::modelConfig.encloses(key))
+        return document.with(keys::model, {{"config", document.modelConfig()}}).with(key, value);
+    if (keys::gpus.encloses(key) && key.ends_with(".preset")) {
         // Another card does not have this one's memory or measured overheads.
         const std::string card = key.substr(0, key.rfind('.'));
         const Json* count = document.find(card + ".count");

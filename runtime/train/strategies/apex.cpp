@@ -148,8 +148,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeApex(Executor& executor) {
-    return std::make_unique<ApexStrategy>(executor);
+StrategyMaker makerOf(StrategyTag<ApexOptions> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> { return std::make_unique<ApexStrategy>(executor); };
 }
 
 } // namespace headroom::runtime

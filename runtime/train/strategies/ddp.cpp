@@ -85,8 +85,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeDdp(Executor& executor) {
-    return std::make_unique<DdpStrategy>(executor);
+StrategyMaker makerOf(StrategyTag<DdpOptions> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> { return std::make_unique<DdpStrategy>(executor); };
 }
 
 } // namespace headroom::runtime

@@ -1,6 +1,6 @@
 #include "core/base/scoped.h"
-#include "core/plan/strategy/device_map_options.h"
 #include "core/plan/sharding/groups.h"
+#include "core/plan/strategy/device_map_options.h"
 #include "runtime/train/ops/elementwise.h"
 #include "runtime/train/strategies/single.h"
 
@@ -37,8 +37,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeDeviceMap(Executor& executor) {
-    return std::make_unique<DeviceMapStrategy>(executor);
+StrategyMaker makerOf(StrategyTag<DeviceMapOptions> /*tag*/) {
+    return
+        [](Executor& executor) -> std::unique_ptr<Strategy> { return std::make_unique<DeviceMapStrategy>(executor); };
 }
 
 } // namespace headroom::runtime

@@ -156,8 +156,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeFsdp1(Executor& executor) {
-    return std::make_unique<Fsdp1>(executor, *executor.plan.strategy->as<Fsdp1Options>());
+StrategyMaker makerOf(StrategyTag<Fsdp1Options> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> {
+        return std::make_unique<Fsdp1>(executor, *executor.plan.strategy->as<Fsdp1Options>());
+    };
 }
 
 } // namespace headroom::runtime

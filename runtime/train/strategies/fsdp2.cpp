@@ -179,8 +179,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeFsdp2(Executor& executor) {
-    return std::make_unique<Fsdp2>(executor, *executor.plan.strategy->as<Fsdp2Options>());
+StrategyMaker makerOf(StrategyTag<Fsdp2Options> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> {
+        return std::make_unique<Fsdp2>(executor, *executor.plan.strategy->as<Fsdp2Options>());
+    };
 }
 
 } // namespace headroom::runtime

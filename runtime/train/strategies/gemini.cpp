@@ -226,8 +226,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeGemini(Executor& executor) {
-    return std::make_unique<GeminiStrategy>(executor);
+StrategyMaker makerOf(StrategyTag<GeminiOptions> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> { return std::make_unique<GeminiStrategy>(executor); };
 }
 
 } // namespace headroom::runtime

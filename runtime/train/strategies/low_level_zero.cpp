@@ -158,8 +158,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeLowLevelZero(Executor& executor) {
-    return std::make_unique<LowLevelZero>(executor);
+StrategyMaker makerOf(StrategyTag<LowLevelZeroOptions> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> { return std::make_unique<LowLevelZero>(executor); };
 }
 
 } // namespace headroom::runtime

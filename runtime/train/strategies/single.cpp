@@ -1,5 +1,7 @@
 #include "runtime/train/strategies/single.h"
 
+#include "core/plan/strategy/pytorch_options.h"
+
 #include <utility>
 
 namespace headroom::runtime {
@@ -26,8 +28,8 @@ void SingleStrategy::step() {
     optimizer_.step(trained, factorFor(squares));
 }
 
-std::unique_ptr<Strategy> makeSingle(Executor& executor) {
-    return std::make_unique<SingleStrategy>(executor);
+StrategyMaker makerOf(StrategyTag<SingleOptions> /*tag*/) {
+    return [](Executor& executor) -> std::unique_ptr<Strategy> { return std::make_unique<SingleStrategy>(executor); };
 }
 
 } // namespace headroom::runtime

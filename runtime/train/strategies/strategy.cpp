@@ -1,12 +1,13 @@
 #include "runtime/train/strategies/strategy.h"
 
+#include "core/base/error.h"
 #include "core/base/scoped.h"
-#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/strategy_list.h"
+#include "generated/trainer_descriptors.h"
 #include "runtime/kernels/kernel_list.h"
 #include "runtime/train/model/modules.h"
 
 #include <cmath>
-#include <map>
 #include <numeric>
 
 namespace headroom::runtime {
@@ -115,19 +116,16 @@ void Strategy::copyFromStripe(const Tensor& whole, const Stripe& stripe) {
 }
 
 std::unique_ptr<Strategy> makeStrategy(Executor& executor) {
-    static const std::map<std::string, std::unique_ptr<Strategy> (*)(Executor&)> makers{
-        {"single", makeSingle},
-        {"ddp", makeDdp},
-        {"deepspeed", makeZero1Or2},
-        {"fsdp1", makeFsdp1},
-        {"fsdp2", makeFsdp2},
-        {"colossalai_zero", makeLowLevelZero},
-        {"colossalai_gemini", makeGemini},
-        {"apex_distributed_adam", makeApex},
-        {"device_map", makeDeviceMap}};
-    const auto* deepSpeed = executor.plan.strategy->as<DeepSpeedOptions>();
-    return (deepSpeed != nullptr && deepSpeed->stage == 3 ? makeZero3
-                                                          : makers.at(executor.plan.strategy->kind()))(executor);
+    static const auto makers = Strategies::table([]<class Options>(StrategyTag<Options> tag) -> StrategyMaker {
+        if constexpr (Options::isProbed)
+            return makerOf(tag);
+        else
+            return nullptr;
+    });
+    const StrategyMaker make = makers[Strategies::rowOf(executor.plan.strategy->kind())];
+    if (make == nullptr)
+        throw InputError(keys::strategyKind.text(), "the probe does not run " + executor.plan.strategy->summary());
+    return make(executor);
 }
 
 } // namespace headroom::runtime

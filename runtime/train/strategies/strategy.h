@@ -61,17 +61,8 @@ protected:
     const std::vector<ParameterId> trainedParameters;
 };
 
-std::unique_ptr<Strategy> makeSingle(Executor& executor);
-std::unique_ptr<Strategy> makeDdp(Executor& executor);
-std::unique_ptr<Strategy> makeZero1Or2(Executor& executor);
-std::unique_ptr<Strategy> makeZero3(Executor& executor);
-std::unique_ptr<Strategy> makeFsdp1(Executor& executor);
-std::unique_ptr<Strategy> makeFsdp2(Executor& executor);
-
-std::unique_ptr<Strategy> makeLowLevelZero(Executor& executor);
-std::unique_ptr<Strategy> makeGemini(Executor& executor);
-std::unique_ptr<Strategy> makeApex(Executor& executor);
-std::unique_ptr<Strategy> makeDeviceMap(Executor& executor);
+/// A strategy's descriptor here. Each one whose options say `isProbed` has a makerOf() in its file that gives it.
+using StrategyMaker = std::unique_ptr<Strategy> (*)(Executor& executor);
 
 std::unique_ptr<Strategy> makeStrategy(Executor& executor);
 

@@ -17,4 +17,10 @@ void ZeroStrategy::addToNorm(const Tensor& gradient) {
     squares_ += squaresOf(wide);
 }
 
+StrategyMaker makerOf(StrategyTag<DeepSpeedOptions> /*tag*/) {
+    return [](Executor& executor) {
+        return executor.plan.strategy->shardsWeights() ? makeZero3(executor) : makeZero1Or2(executor);
+    };
+}
+
 } // namespace headroom::runtime

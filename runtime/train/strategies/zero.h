@@ -28,4 +28,7 @@ private:
     double squares_ = 0;
 };
 
+std::unique_ptr<Strategy> makeZero1Or2(Executor& executor);
+std::unique_ptr<Strategy> makeZero3(Executor& executor);
+
 } // namespace headroom::runtime

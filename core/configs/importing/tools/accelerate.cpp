@@ -3,6 +3,8 @@
 #include "core/base/words.h"
 #include "core/configs/importing/questions.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/deepspeed_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -47,10 +49,10 @@ ConfigNode standInForMissing(const Entry& reference, Gathering& found) {
 
 void readAccelerateDeepSpeed(const Entry& root, Gathering& found) {
     const Entry options = root["deepspeed_config"];
-    found.run.offer(run::kind, root["distributed_type"].says("deepspeed"));
+    found.run.offer(run::kind, root["distributed_type"].says(DeepSpeedOptions::name));
     offerWritten(found.run, run::zeroInit, options["zero3_init_flag"].toggle(true));
     if (const Entry steps = options["gradient_accumulation_steps"]; steps.word("auto") != "auto")
-        found.plan.offer("training.gradient_accumulation", steps.count(1));
+        found.plan.offer(keys::accumulation, steps.count(1));
     Draft& fills = found.deepSpeedFills;
     const Entry stage = options["zero_stage"];
     fills.offer("zero_optimization.stage", stage.says(stage.integer(2, 0)));
@@ -76,8 +78,8 @@ void readAccelerateDeepSpeed(const Entry& root, Gathering& found) {
 
 void readParallelismConfig(const Entry& config, Gathering& found) {
     const auto size = [&](const std::string& name) { return config.any({"parallelism_config_" + name, name}); };
-    offerWritten(found.parallel, "tensor_parallel", size("tp_size").count(1));
-    offerWritten(found.parallel, "context_parallel", size("cp_size").count(1));
+    offerWritten(found.parallel, keys::parallel::tensor, size("tp_size").count(1));
+    offerWritten(found.parallel, keys::parallel::context, size("cp_size").count(1));
     offerWritten(found.run, run::replicas, size("dp_replicate_size").count(1));
     (void)size("dp_shard_size").integer(1); // what the others leave
     if (size("sp_size").integer(1) > 1)
@@ -90,7 +92,7 @@ void readDeepSpeedReference(const Entry& reference, Gathering& found) {
     const ConfigNode* node = reference.node();
     if (node == nullptr || (node->kind != ConfigNode::Kind::Unknown && !reference.isOn()))
         return;
-    found.run.offer(run::kind, {"deepspeed", {Standing::Written, reference.path(), node->file, node->line}});
+    found.run.offer(run::kind, {DeepSpeedOptions::name, {Standing::Written, reference.path(), node->file, node->line}});
     if (node->json() == true || found.givenDeepSpeed != nullptr)
         return;
     if (node->kind == ConfigNode::Kind::Map) {
@@ -127,7 +129,7 @@ void readAccelerate(const ConfigNode& config, Gathering& found) {
     else if (kind == "fsdp")
         readFsdpConfig(root["fsdp_config"], root["fsdp"], {.loadsOnOneRank = true, .wrapsBlocks = false}, found);
     else if (kind == "multi_gpu")
-        found.run.offer(run::kind, type.says("ddp"));
+        found.run.offer(run::kind, type.says(DdpOptions::name));
     for (const std::string other : {"deepspeed", "fsdp"})
         if (const Entry unused = root[other + "_config"]; kind != other && unused.isOn())
             found.noteAdjustment(
@@ -135,7 +137,7 @@ void readAccelerate(const ConfigNode& config, Gathering& found) {
                 fmt::format("accelerate ignores {}_config under this distributed_type, and so do the figures.", other));
     readParallelismConfig(root["parallelism_config"], found);
     if (const Entry steps = root["gradient_accumulation_steps"])
-        found.plan.offer("training.gradient_accumulation", steps.count(1));
+        found.plan.offer(keys::accumulation, steps.count(1));
     const Entry backend = root["dynamo_config"]["dynamo_backend"];
     found.noteUnmodelled(backend ? backend : root["dynamo_backend"], usuallySavesMemory);
     found.noteUnreadKeys(

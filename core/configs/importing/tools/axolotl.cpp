@@ -1,6 +1,7 @@
 #include "core/base/spelling.h"
 #include "core/base/words.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -61,11 +62,10 @@ void readAxolotlAdapter(const Entry& root, Gathering& found) {
         return;
     Draft& plan = found.plan;
     const Entry rank = root["lora_r"];
-    plan.offer("training.lora.rank",
-               rank ? rank.count(8) : guessed(8, "lora_r is not set, so a rank of 8 is assumed."));
+    plan.offer(keys::loraRank, rank ? rank.count(8) : guessed(8, "lora_r is not set, so a rank of 8 is assumed."));
     const Entry linear = root["lora_target_linear"];
     const Entry targets = root["lora_target_modules"];
-    plan.offer("training.lora.targets",
+    plan.offer(keys::loraTargets,
                linear.flag() ? linear.says({"all-linear"})
                : targets.isOn()
                    ? targets.says(targets.words())
@@ -74,31 +74,32 @@ void readAxolotlAdapter(const Entry& root, Gathering& found) {
         linear.flag() && (mentions(named, "lm_head") || mentions(named, "embed")))
         found.noteUnmodelled(targets.origin(), "Beside lora_target_linear, adapters on the head or the embedding are "
                                                "left out of the figures.");
-    plan.offer("training.lora.dropout", root["lora_dropout"].says(root["lora_dropout"].number(0)));
-    offerWritten(plan, "training.lora.fp32", root["peft_autocast_adapter_dtype"].toggle(true));
+    plan.offer(keys::loraDropout, root["lora_dropout"].says(root["lora_dropout"].number(0)));
+    offerWritten(plan, keys::loraInFp32, root["peft_autocast_adapter_dtype"].toggle(true));
     if (const Entry saved = root["lora_modules_to_save"]; saved.isOn())
-        plan.offer("training.lora.modules_to_save", saved.says(saved.words()));
+        plan.offer(keys::loraAlsoTrained, saved.says(saved.words()));
     for (const char* kernel : {"lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel", "lora_embedding_kernel"})
         found.noteUnmodelled(root[kernel], usuallySavesMemory);
     if (!isQuantised)
         return;
     const Entry options = root["bnb_config_kwargs"];
     const bool isFourBits = adapter.word() == "qlora";
-    plan.offer("training.quantization.type",
-               isFourBits ? fourBits.says(options["bnb_4bit_quant_type"].choice("nf4 fp4", "nf4"))
-                          : eightBits.says("int8"));
+    plan.offer(keys::quantizedType, isFourBits ? fourBits.says(keys::quantizedType.valueNamed(
+                                                     options["bnb_4bit_quant_type"].choice("nf4 fp4", "nf4")))
+                                               : eightBits.says(QuantizedType::Int8));
     if (isFourBits)
-        plan.offer("training.quantization.double_quant", options["bnb_4bit_use_double_quant"].toggle(true));
-    plan.offer("training.quantization.upcast",
+        plan.offer(keys::doubleQuantization, options["bnb_4bit_use_double_quant"].toggle(true));
+    plan.offer(keys::upcast,
                byDefault(false, "axolotl casts embeddings and norms back to 16 bits after preparing the model"));
 }
 
 void readAxolotlKernels(const Entry& root, Gathering& found) {
     Draft& plan = found.plan;
-    for (const auto& [key, attention] :
-         {std::pair("eager_attention", "eager"), {"sdp_attention", "sdpa"}, {"flash_attention", "flash"}})
+    for (const auto& [key, attention] : {std::pair("eager_attention", AttentionKind::Eager),
+                                         {"sdp_attention", AttentionKind::Sdpa},
+                                         {"flash_attention", AttentionKind::Flash}})
         if (root[key].flag())
-            plan.offer("training.attention", root[key].says(attention));
+            plan.offer(keys::attention, root[key].says(attention));
     readAttentionName(root["attn_implementation"], found);
 
     const Entry plugins = root["plugins"];
@@ -111,13 +112,13 @@ void readAxolotlKernels(const Entry& root, Gathering& found) {
                                              plugin.substr(plugin.rfind('.') + 1, 80), figuresWithoutIt));
     }
     if (const Entry chunked = root["chunked_cross_entropy"]; chunked.flag()) {
-        plan.offer("training.loss", chunked.says("chunked"));
-        plan.offer("training.loss_chunks", root["chunked_cross_entropy_num_chunks"].count(8));
+        plan.offer(keys::loss, chunked.says(LossKind::Chunked));
+        plan.offer(keys::lossChunks, root["chunked_cross_entropy_num_chunks"].count(8));
     }
     if (const Entry liger = root["liger_fused_linear_cross_entropy"]; liger.flag())
-        plan.offer("training.loss", liger.says("fused"));
+        plan.offer(keys::loss, liger.says(LossKind::Fused));
     if (const Entry cut = root["cut_cross_entropy"]; cut.flag(hasCutPlugin)) {
-        plan.offer("training.loss", (cut ? cut : plugins).says("fused"));
+        plan.offer(keys::loss, (cut ? cut : plugins).says(LossKind::Fused));
         found.noteUnmodelled(
             (cut ? cut : plugins).origin(),
             "Cut Cross Entropy is not modelled. The figures are for Liger's fused loss, which keeps no logits either.");
@@ -131,9 +132,10 @@ void readAxolotlKernels(const Entry& root, Gathering& found) {
 
     const Entry checkpointing = root["gradient_checkpointing"];
     const bool offloadsInputs = checkpointing.word().starts_with("offload") || checkpointing.word() == "unsloth";
-    plan.offer("training.checkpointing", checkpointing.says(offloadsInputs || checkpointing.flag() ? "full" : "none"));
+    plan.offer(keys::checkpointing,
+               checkpointing.says(offloadsInputs || checkpointing.flag() ? Checkpointing::Full : Checkpointing::None));
     if (const Entry offload = offloadsInputs ? checkpointing : root["activation_offloading"]; offload.isOn())
-        plan.offer("training.activation_offload", offload.says(true));
+        plan.offer(keys::activationOffload, offload.says(true));
 }
 
 void readAxolotlBatch(const Entry& root, Gathering& found) {
@@ -141,13 +143,13 @@ void readAxolotlBatch(const Entry& root, Gathering& found) {
     const std::int64_t micro = root["micro_batch_size"].integer(1);
     const Entry steps = root["gradient_accumulation_steps"];
     const Entry batch = root["batch_size"];
-    plan.offer("training.micro_batch", root["micro_batch_size"].count(1));
-    plan.offer("training.sequence_length", root["sequence_len"].count(512));
-    plan.offer("training.gradient_accumulation",
+    plan.offer(keys::microBatch, root["micro_batch_size"].count(1));
+    plan.offer(keys::sequenceLength, root["sequence_len"].count(512));
+    plan.offer(keys::accumulation,
                !steps && batch ? batch.says(std::max<std::int64_t>(1, batch.integer(1) / micro)) : steps.count(1));
     if (root["val_set_size"].isOn() || root["test_datasets"].isOn()) {
-        plan.offer("training.evaluate.micro_batch", root["eval_batch_size"].count(micro));
-        offerWritten(plan, "training.evaluate.sequence_length", root["eval_sequence_len"].count(1));
+        plan.offer(keys::evaluationBatch, root["eval_batch_size"].count(micro));
+        offerWritten(plan, keys::evaluationLength, root["eval_sequence_len"].count(1));
     }
     const Entry save = root["save_strategy"];
     found.run.offer(run::saves, save.says(!save || save.isOn()));
@@ -184,15 +186,15 @@ void readAxolotlStrategy(const Entry& root, Gathering& found) {
         readFsdpConfig(config, switches, {}, found);
     }
     readAcceleratorConfig(root["accelerator_config"], found);
-    offerWritten(found.parallel, "tensor_parallel", root["tensor_parallel_size"].count(1));
-    offerWritten(found.parallel, "context_parallel",
+    offerWritten(found.parallel, keys::parallel::tensor, root["tensor_parallel_size"].count(1));
+    offerWritten(found.parallel, keys::parallel::context,
                  root.any({"context_parallel_size", "sequence_parallel_degree"}).count(1));
-    offerWritten(found.parallel, "expert_parallel", root["expert_parallel_size"].count(1));
+    offerWritten(found.parallel, keys::parallel::expert, root["expert_parallel_size"].count(1));
     offerWritten(found.run, run::replicas, root["dp_replicate_size"].count(1));
     offerWritten(found.run, run::processes, root["num_processes"].count(1));
     if (const Entry cap = root["ddp_bucket_cap_mb"])
-        found.ddp.offer("bucket_cap_mb", cap.says(cap.number(25)));
-    offerWritten(found.ddp, "find_unused_parameters", root["ddp_find_unused_parameters"].toggle(false));
+        found.ddp.offer(keys::ddp::bucketSize, cap.says(cap.number(25)));
+    offerWritten(found.ddp, keys::ddp::findUnusedParameters, root["ddp_find_unused_parameters"].toggle(false));
     readAxolotlPlacement(root, found);
 }
 
@@ -208,11 +210,11 @@ void readAxolotl(const ConfigNode& config, Gathering& found) {
     readOptimizerName(root["optimizer"], found);
     readAxolotlAdapter(root, found);
     if (root["rl"].isOn()) {
-        found.plan.offer("training.dpo", root["rl"].says(true));
+        found.plan.offer(keys::dpo, root["rl"].says(true));
         if (const Entry second = root["rl_adapter_ref_model"]; second.flag())
-            found.plan.offer("training.dpo.reference", second.says("model"));
+            found.plan.offer(keys::reference, second.says(Reference::SecondModel));
         if (const Entry early = root["precompute_ref_log_probs"]; early.flag())
-            found.plan.offer("training.dpo.reference", early.says("precomputed"));
+            found.plan.offer(keys::reference, early.says(Reference::Precomputed));
     }
     readAxolotlStrategy(root, found);
     readAxolotlKernels(root, found);

@@ -2,6 +2,9 @@
 #include "core/base/words.h"
 #include "core/configs/importing/tools/methods.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/colossalai_options.h"
+#include "core/plan/strategy/device_map_options.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -10,20 +13,21 @@ namespace {
 
 void readGeminiFlags(const Entry& flags, bool isAuto, Gathering& found) {
     Draft& plan = found.plan;
-    plan.offer("strategy.placement_policy", flags.any({"plugin", "p"}).says(isAuto ? "auto" : "static"));
-    for (const std::string name : {"shard_param_frac", "offload_optim_frac", "offload_param_frac"})
-        if (const Entry share = flags[name]; share && !isAuto)
-            plan.offer("strategy." + name, share.says(share.number(0)));
+    plan.offer(keys::gemini::autoPlacement, flags.any({"plugin", "p"}).says(isAuto));
+    for (const auto& key :
+         {keys::gemini::shardedFraction, keys::gemini::offloadedOptimizer, keys::gemini::offloadedParameters})
+        if (const Entry share = flags[key.name()]; share && !isAuto)
+            plan.offer(key, share.says(share.number(0)));
     if (const Entry reserve = flags.any({"warmup_ratio", "w"}); reserve && isAuto)
-        plan.offer("strategy.warmup_non_model_data_ratio", reserve.says(reserve.number(0.8)));
+        plan.offer(keys::gemini::warmUpRatio, reserve.says(reserve.number(0.8)));
     if (const Entry chunks = flags["prefetch_num"])
-        plan.offer("strategy.max_prefetch", chunks.says(chunks.integer(0, 0)));
+        plan.offer(keys::gemini::mostPrefetched, chunks.says(chunks.integer(0, 0)));
     if (const Entry waits = flags["disable-async-reduce"]; waits.flag())
-        plan.offer("strategy.enable_async_reduce", waits.says(false));
+        plan.offer(keys::gemini::reducesAside, waits.says(false));
     if (const Entry clip = flags["grad_clip"])
-        plan.offer("strategy.max_norm", clip.says(clip.number(1)));
+        plan.offer(keys::gemini::maxNorm, clip.says(clip.number(1)));
     plan.offer(
-        "strategy.lazy_init",
+        keys::gemini::lazyInit,
         guessed(
             true,
             "The script is assumed to build the model under LazyInitContext, as ColossalAI's examples do for Gemini."));
@@ -44,48 +48,53 @@ void readColossalPlugin(const Entry& flags, Gathering& found) {
         precision ? precision.says(precision.floatType(""))
                   : guessed("fp16", "The script's precision is not given, so ColossalAI's default of fp16 is assumed.");
     const bool isTorchs = isAmong(name, "*ddp* fsdp*");
-    found.plan.offer("training.weights",
-                     isTorchs ? guessed("fp32", "Under PyTorch's own plugins, the model is assumed to be in fp32.")
-                              : type);
-    found.run.offer(run::kind, plugin.says(name.starts_with("gemini") ? "colossalai_gemini"
-                                           : name.starts_with("fsdp") ? "fsdp"
-                                           : isTorchs                 ? "ddp"
-                                                                      : "colossalai_zero"));
+    if (isTorchs)
+        found.plan.offer(keys::weights,
+                         guessed(DType::Fp32, "Under PyTorch's own plugins, the model is assumed to be in fp32."));
+    else
+        found.plan.offer(keys::weights, type);
+    found.run.offer(run::kind, plugin.says(name.starts_with("gemini") ? GeminiOptions::name
+                                           : name.starts_with("fsdp") ? run::eitherFsdp
+                                           : isTorchs                 ? DdpOptions::name
+                                                                      : LowLevelZeroOptions::name));
     if (name.starts_with("gemini"))
         return readGeminiFlags(flags, name == "gemini_auto", found);
     if (name == "torch_ddp_fp16")
-        found.plan.offer("training.autocast", plugin.says("fp16"));
+        found.plan.offer(keys::autocast, plugin.says(DType::Fp16));
     if (name.starts_with("fsdp")) {
         found.fsdp.offer("version", plugin.says(1));
-        found.fsdp.offer("param_dtype", type);
-        found.fsdp.offer("cpu_offload", plugin.says(name == "fsdp_cpu"));
+        found.fsdp.offer(keys::fsdp::parameterType, type);
+        found.fsdp.offer(keys::cpuOffload, plugin.says(name == "fsdp_cpu"));
     } else if (!isTorchs) {
-        found.plan.offer("strategy.stage", plugin.says(name.starts_with("zero2") ? 2 : 1));
-        found.plan.offer("strategy.cpu_offload", plugin.says(name == "zero2_cpu"));
+        found.plan.offer(keys::colossal::stage, plugin.says(name.starts_with("zero2") ? 2 : 1));
+        found.plan.offer(keys::cpuOffload, plugin.says(name == "zero2_cpu"));
     }
 }
 
 void readPluginArguments(const Entry& arguments, bool isGemini, Gathering& found) {
     found.usesAccelerate = false;
-    found.run.offer(run::kind, arguments.says(isGemini ? "colossalai_gemini" : "colossalai_zero"));
+    found.run.offer(run::kind, arguments.says(isGemini ? GeminiOptions::name : LowLevelZeroOptions::name));
     if (arguments["tp_size"].integer(1) > 1)
         arguments["tp_size"].refuse("ColossalAI's tensor parallelism");
     for (const char* key : {"use_fp8", "fp8_communication"})
         if (arguments[key].flag())
             arguments[key].refuse("Float8");
-    found.plan.offer("training.weights", arguments["precision"].says(arguments["precision"].floatType("fp16")));
-    const std::string_view modelled =
-        isGemini ? "placement_policy shard_param_frac offload_optim_frac offload_param_frac "
-                   "warmup_non_model_data_ratio steady_cuda_cap_ratio gpu_margin_mem_ratio min_chunk_size_m "
-                   "search_range_m hidden_dim max_prefetch master_weights pin_memory enable_async_reduce "
-                   "enable_gradient_accumulation max_norm"
-                 : "stage reduce_bucket_size_in_m overlap_communication master_weights cpu_offload";
-    for (const std::string& name : splitAt(modelled, " "))
-        if (const Entry value = arguments[name])
-            found.plan.offer("strategy." + name,
-                             value.says(name == "placement_policy" ? Json(value.word()) : value.node()->json()));
+    found.plan.offer(keys::weights, arguments["precision"].says(arguments["precision"].floatType("fp16")));
+    using namespace keys::gemini;
+    const std::vector<KeyPath> ofGemini{
+        autoPlacement, shardedFraction, offloadedOptimizer, offloadedParameters,
+        warmUpRatio,   steadyRatio,     marginRatio,        smallestChunk,
+        searchRange,   searchStep,      mostPrefetched,     keys::colossal::masterWeights,
+        pinMemory,     reducesAside,    accumulates,        maxNorm};
+    const std::vector<KeyPath> ofZero{keys::colossal::stage, keys::colossal::bucketSize,
+                                      keys::colossal::overlapCommunication, keys::colossal::masterWeights,
+                                      keys::cpuOffload};
+    // The plan's keys have the names of the plugins' arguments.
+    for (const KeyPath key : isGemini ? ofGemini : ofZero)
+        if (const Entry value = arguments[key.name()])
+            found.plan.offer(key, value.says(key.path == autoPlacement ? Json(value.word()) : value.node()->json()));
     if (const Entry flash = arguments["enable_flash_attention"]; flash.flag())
-        found.plan.offer("training.attention", flash.says("flash"));
+        found.plan.offer(keys::attention, flash.says(AttentionKind::Flash));
     if (const Entry groups = arguments["extra_dp_size"]; groups.integer(1) > 1)
         found.noteUnmodelled(groups, "The figures shard over all the GPUs, so the real run needs more.");
     found.noteUnreadKeys(arguments, "*_scale growth_* backoff_factor hysteresis max_norm norm_type verbose");
@@ -93,14 +102,14 @@ void readPluginArguments(const Entry& arguments, bool isGemini, Gathering& found
 
 void readPretrainedArguments(const Entry& arguments, Gathering& found) {
     found.usesAccelerate = false;
-    found.run.offer(run::kind, arguments.says("device_map"));
+    found.run.offer(run::kind, arguments.says(DeviceMapOptions::name));
     if (const Entry name = arguments.any({"argument 1", "pretrained_model_name_or_path"}))
         offerModelName(name, found);
-    for (const std::string name : {"device_map", "max_memory"})
-        if (const Entry value = arguments[name])
-            found.plan.offer("strategy." + name, value.says(value.node()->json()));
+    for (const KeyPath key : {keys::device_map::map, keys::device_map::maxMemory})
+        if (const Entry value = arguments[key.name()])
+            found.plan.offer(key, value.says(value.node()->json()));
     if (const Entry type = arguments.any({"dtype", "torch_dtype"}); type.word("auto") != "auto")
-        found.plan.offer("training.weights", type.says(type.floatType("")));
+        found.plan.offer(keys::weights, type.says(type.floatType("")));
     readAttentionName(arguments["attn_implementation"], found);
     found.noteUnreadKeys(arguments,
                          "token trust_remote_code revision cache_dir offload_folder low_cpu_mem_usage use_cache");
@@ -120,15 +129,16 @@ void readColossalFlags(const Entry& flags, const std::string& program, Gathering
     else
         offerModelName(name, found);
     Draft& plan = found.plan;
-    offerWritten(plan, "training.micro_batch", flags.any({"batch_size", "micro_batch_size", "b"}).count(1));
-    offerWritten(plan, "training.sequence_length", flags.any({"max_length", "max_len", "l"}).count(1));
-    plan.offer("training.gradient_accumulation", flags["accumulation_steps"].count(1));
+    offerWritten(plan, keys::microBatch, flags.any({"batch_size", "micro_batch_size", "b"}).count(1));
+    offerWritten(plan, keys::sequenceLength, flags.any({"max_length", "max_len", "l"}).count(1));
+    plan.offer(keys::accumulation, flags["accumulation_steps"].count(1));
     const Entry checkpointing = flags.any({"grad_checkpoint", "use_grad_checkpoint", "g"});
-    plan.offer("training.checkpointing", checkpointing.says(checkpointing.flag() ? "full" : "none"));
+    plan.offer(keys::checkpointing,
+               checkpointing.says(checkpointing.flag() ? Checkpointing::Full : Checkpointing::None));
     if (const Entry flash = flags.any({"use_flash_attn", "flash_attention", "xformers", "x", "a"}); flash.flag())
-        plan.offer("training.attention", flash.says("flash"));
+        plan.offer(keys::attention, flash.says(AttentionKind::Flash));
     if (const Entry rank = flags["lora_rank"]; rank.isOn())
-        plan.offer("training.lora.rank", rank.count(8));
+        plan.offer(keys::loraRank, rank.count(8));
     found.noteUnreadKeys(
         flags,
         harmlessArguments() +
@@ -150,7 +160,7 @@ void readPythonCall(const Source& source, Gathering& found) {
     const bool isGemini = source.function == "GeminiPlugin";
     readPluginArguments(arguments, isGemini, found);
     if (isGemini && mentions(source.text, "with LazyInitContext("))
-        found.plan.offer("strategy.lazy_init", arguments.says(true));
+        found.plan.offer(keys::gemini::lazyInit, arguments.says(true));
 }
 
 } // namespace headroom

@@ -1,5 +1,6 @@
 #include "core/base/words.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -25,8 +26,8 @@ Entry fsdpOption(const Entry& config, const std::string& name) {
 
 void readSharding(const Entry& config, const Entry& switches, Gathering& found) {
     const auto offer = [&](const Entry& from, const std::string& name) {
-        found.fsdp.offer("sharding_strategy", from.says(name));
-        found.fsdp.offer("reshard_after_forward", from.says(name == "FULL_SHARD" || name == "HYBRID_SHARD"));
+        found.fsdp.offer(keys::fsdp::sharding, from.says(name));
+        found.fsdp.offer(keys::fsdp::reshardAfterForward, from.says(name == "FULL_SHARD" || name == "HYBRID_SHARD"));
         if (isAmong(name, "FULL_SHARD SHARD_GRAD_OP") || found.fsdp.valueOf("version") != 2)
             return;
         found.fsdp.force("version", from.says(1));
@@ -36,7 +37,7 @@ void readSharding(const Entry& config, const Entry& switches, Gathering& found) 
         if (const auto name = word.size() > 1 ? shardingNamed(word) : std::nullopt)
             offer(switches, *name);
         else if (word == "offload")
-            found.fsdp.offer("cpu_offload", switches.says(true));
+            found.fsdp.offer(keys::cpuOffload, switches.says(true));
         else if (!isAmong(word, "auto_wrap true 1"))
             switches.fail("takes " + replacedAll(shardingWords, " ", ", ") + ", offload and auto_wrap");
     }
@@ -67,9 +68,9 @@ void readWrapping(const Entry& config, FsdpDefaults defaults, Gathering& found) 
             policy.origin(),
             "With no auto-wrap policy, the whole model is one FSDP unit, which is not modelled. The figures keep it "
             "gathered, but the real run also holds all its gradients at once. Set TRANSFORMER_BASED_WRAP.");
-        found.fsdp.force("reshard_after_forward", policy.says(false));
-        if (found.fsdp.valueOf("sharding_strategy") != "NO_SHARD")
-            found.fsdp.force("sharding_strategy", policy.says("SHARD_GRAD_OP"));
+        found.fsdp.force(keys::fsdp::reshardAfterForward, policy.says(false));
+        if (!found.fsdp.has(keys::fsdp::sharding, ShardingStrategy::NoShard))
+            found.fsdp.force(keys::fsdp::sharding, policy.says(ShardingStrategy::ShardGradOp));
     }
     for (const char* unneeded :
          {"transformer_layer_cls_to_wrap", "min_num_params", "sync_module_states", "final_state_dict_type"})
@@ -80,32 +81,34 @@ void readWrapping(const Entry& config, FsdpDefaults defaults, Gathering& found) 
 
 void readFsdpConfig(const Entry& config, const Entry& switches, FsdpDefaults defaults, Gathering& found) {
     Draft& options = found.fsdp;
-    found.run.offer(run::kind, {"fsdp", (switches ? switches : config).origin()});
+    found.run.offer(run::kind, {run::eitherFsdp, (switches ? switches : config).origin()});
     const Entry version = fsdpOption(config, "version");
     options.offer("version", version.says(version.choice("1 2", std::to_string(defaults.version)) == "2" ? 2 : 1));
     readSharding(config, switches, found);
     readWrapping(config, defaults, found);
 
-    options.offer("cpu_offload", config.any({"offload_params", "fsdp_offload_params", "cpu_offload"}).toggle(false));
-    offerWritten(options, "pin_memory", fsdpOption(config, "cpu_offload_pin_memory").toggle(true));
+    options.offer(keys::cpuOffload, config.any({"offload_params", "fsdp_offload_params", "cpu_offload"}).toggle(false));
+    offerWritten(options, keys::fsdp::pinMemory, fsdpOption(config, "cpu_offload_pin_memory").toggle(true));
     const Entry oneRank = fsdpOption(config, "cpu_ram_efficient_loading");
-    options.offer("init", oneRank.says(oneRank.flag(defaults.loadsOnOneRank) ? "rank0" : "host"));
+    options.offer(keys::fsdp::init,
+                  oneRank.says(oneRank.flag(defaults.loadsOnOneRank) ? FsdpInit::Rank0 : FsdpInit::Host));
     const Entry prefetch = config.any({"backward_prefetch", "fsdp_backward_prefetch", "fsdp_backward_prefetch_policy"});
     const std::string when = prefetch.choice("backward_pre backward_post no_prefetch 1 2", "no_prefetch");
-    options.offer("backward_prefetch", prefetch.says(isAmong(when, "backward_pre 1")    ? "BACKWARD_PRE"
-                                                     : isAmong(when, "backward_post 2") ? "BACKWARD_POST"
-                                                                                        : "NO_PREFETCH"));
-    options.offer("forward_prefetch", fsdpOption(config, "forward_prefetch").toggle(false));
-    options.offer("use_orig_params", fsdpOption(config, "use_orig_params").toggle(true));
-    offerWritten(options, "limit_all_gathers", fsdpOption(config, "limit_all_gathers").toggle(true));
+    options.offer(keys::fsdp::backwardPrefetch,
+                  prefetch.says(isAmong(when, "backward_pre 1")    ? BackwardPrefetch::Pre
+                                : isAmong(when, "backward_post 2") ? BackwardPrefetch::Post
+                                                                   : BackwardPrefetch::None));
+    options.offer(keys::fsdp::forwardPrefetch, fsdpOption(config, "forward_prefetch").toggle(false));
+    options.offer(keys::fsdp::useOriginalParameters, fsdpOption(config, "use_orig_params").toggle(true));
+    offerWritten(options, keys::fsdp::limitAllGathers, fsdpOption(config, "limit_all_gathers").toggle(true));
     const Entry state = fsdpOption(config, "state_dict_type");
-    options.offer("save", state.says(state.choice("full_state_dict sharded_state_dict local_state_dict",
-                                                  "full_state_dict") == "full_state_dict"
-                                         ? "full"
-                                         : "sharded"));
+    options.offer(keys::save, state.says(state.choice("full_state_dict sharded_state_dict local_state_dict",
+                                                      "full_state_dict") == "full_state_dict"
+                                             ? SaveKind::Full
+                                             : SaveKind::Sharded));
     offerWritten(options, "checkpoints", fsdpOption(config, "activation_checkpointing").toggle(false));
     if (const Entry offload = fsdpOption(config, "activation_checkpointing_offload"); offload.flag())
-        found.plan.offer("training.activation_offload", offload.says(true));
+        found.plan.offer(keys::activationOffload, offload.says(true));
 }
 
 } // namespace headroom

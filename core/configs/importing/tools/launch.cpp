@@ -5,6 +5,7 @@
 #include "core/configs/importing/questions.h"
 #include "core/configs/importing/tools/methods.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -17,7 +18,7 @@ void readAllocatorSettings(const Entry& variable, Gathering& found) {
     for (const std::string& option : splitAt(variable.word(), ", ")) {
         const std::vector<std::string> parts = splitAt(option, ":");
         if (parts.size() == 2 && isAmong(parts[0], "expandable_segments max_split_size_mb"))
-            found.plan.offer("allocator." + parts[0], variable.says(typedScalar(parts[1])));
+            found.plan.offer(keys::allocator / parts[0], variable.says(typedScalar(parts[1])));
         else
             found.noteUnmodelled(variable.origin(), fmt::format("The allocator setting {} is not modelled. {}",
                                                                 shortened(option, 60), figuresWithoutIt));
@@ -34,14 +35,14 @@ std::optional<Bytes> slurmSize(std::string word) {
 void readSlurmMemory(const Entry& batch, Gathering& found) {
     const Entry memory = batch.any({"mem", "mem-per-gpu", "mem-per-cpu"});
     if (!memory.isOn() ||
-        std::ranges::count(found.request.settings, "cluster.host_memory", &GivenSetting::wholeKey) > 0)
+        std::ranges::count(found.request.settings, keys::hostMemory.path, &GivenSetting::wholeKey) > 0)
         return;
     const std::string& option = memory.node()->key;
     const std::int64_t shares = option == "mem"           ? 1
                                 : option == "mem-per-gpu" ? found.run.countOf(run::gpusPerNode, 0)
                                                           : 0;
     if (const std::optional<Bytes> size = slurmSize(memory.word()); size && shares > 0)
-        return found.plan.offer("cluster.host_memory", memory.says(exactSizeText(*size * shares)));
+        return found.plan.offer(keys::hostMemory, memory.says(exactSizeText(*size * shares)));
     found.noteUnmodelled(memory.origin(),
                          "This does not tell a node's memory, so the host is not checked. Set cluster.host_memory.");
 }
@@ -119,7 +120,7 @@ void readPythonLaunch(const LaunchLine& line, Gathering& found) {
                                                  origin.name));
     } else if (!isAmong(line.program, "*llamafactory*") && found.usesAccelerate &&
                found.run.find(run::kind) == nullptr) {
-        found.run.offer(run::kind, command.says("single"));
+        found.run.offer(run::kind, command.says(SingleOptions::name));
         found.noteAssumption("Plain python starts one process. With several GPUs in sight, Trainer would use "
                              "DataParallel, which is not modelled.");
     }

@@ -1,5 +1,6 @@
 #include "core/base/words.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -18,11 +19,11 @@ void readFactoryStage(const Entry& root, Gathering& found) {
                     {"use_megatron_bridge", "Megatron Bridge"}});
     if (name != "dpo")
         return;
-    found.plan.offer("training.dpo", stage.says(true));
+    found.plan.offer(keys::dpo, stage.says(true));
     if (const Entry loss = root["pref_loss"]; isAmong(loss.word(), "orpo simpo"))
-        found.plan.offer("training.dpo.reference", loss.says("precomputed")); // they have no reference model
+        found.plan.offer(keys::reference, loss.says(Reference::Precomputed)); // they have no reference model
     else if (root["ref_model"].isOn())
-        found.plan.offer("training.dpo.reference", root["ref_model"].says("model"));
+        found.plan.offer(keys::reference, root["ref_model"].says(Reference::SecondModel));
 }
 
 void readFactoryQuantization(const Entry& root, Gathering& found) {
@@ -33,12 +34,12 @@ void readFactoryQuantization(const Entry& root, Gathering& found) {
     if (!isAmong(method.word("bnb"), "bnb bitsandbytes"))
         method.refuse("quantisation with " + method.word());
     const bool isFourBits = bits.choice("4 8", "4") == "4";
-    found.plan.offer("training.quantization.type",
-                     bits.says(isFourBits ? root["quantization_type"].choice("nf4 fp4", "nf4") : "int8"));
+    found.plan.offer(keys::quantizedType, bits.says(isFourBits ? keys::quantizedType.valueNamed(
+                                                                     root["quantization_type"].choice("nf4 fp4", "nf4"))
+                                                               : QuantizedType::Int8));
     if (isFourBits)
-        found.plan.offer("training.quantization.double_quant", root["double_quantization"].toggle(true));
-    found.plan.offer("training.quantization.upcast",
-                     byDefault(false, "LLaMA-Factory leaves embeddings and the head in 16 bits"));
+        found.plan.offer(keys::doubleQuantization, root["double_quantization"].toggle(true));
+    found.plan.offer(keys::upcast, byDefault(false, "LLaMA-Factory leaves embeddings and the head in 16 bits"));
 }
 
 void readFactoryTuning(const Entry& root, Gathering& found) {
@@ -50,14 +51,14 @@ void readFactoryTuning(const Entry& root, Gathering& found) {
     if (name == "lora") {
         const Entry targets = root["lora_target"];
         const std::vector<std::string> names = targets.words();
-        found.plan.offer("training.lora.rank", root["lora_rank"].count(8));
+        found.plan.offer(keys::loraRank, root["lora_rank"].count(8));
         found.plan.offer(
-            "training.lora.targets",
+            keys::loraTargets,
             targets.says(names.empty() || names.front() == "all" ? std::vector<std::string>{"all-linear"} : names));
-        found.plan.offer("training.lora.dropout", root["lora_dropout"].says(root["lora_dropout"].number(0)));
+        found.plan.offer(keys::loraDropout, root["lora_dropout"].says(root["lora_dropout"].number(0)));
         if (const Entry saved = root["additional_target"]; saved.isOn())
-            found.plan.offer("training.lora.modules_to_save", saved.says(saved.words()));
-        found.ddp.offer("find_unused_parameters", byDefault(false, "LLaMA-Factory's default under LoRA"));
+            found.plan.offer(keys::loraAlsoTrained, saved.says(saved.words()));
+        found.ddp.offer(keys::ddp::findUnusedParameters, byDefault(false, "LLaMA-Factory's default under LoRA"));
     }
     if (name == "freeze") {
         const Entry layers = root["freeze_trainable_layers"];
@@ -79,13 +80,13 @@ void readLlamaFactory(const Entry& arguments, Gathering& found) {
     readFactoryStage(arguments, found);
     readTrainingArguments(arguments, found);
     offerModelName(arguments["model_name_or_path"], found);
-    found.plan.offer("training.sequence_length", arguments["cutoff_len"].count(2048));
+    found.plan.offer(keys::sequenceLength, arguments["cutoff_len"].count(2048));
     const Entry disabled = arguments["disable_gradient_checkpointing"];
-    found.plan.force("training.checkpointing", disabled.says(disabled.flag() ? "none" : "full"));
+    found.plan.force(keys::checkpointing, disabled.says(disabled.flag() ? Checkpointing::None : Checkpointing::Full));
     if (const Entry offload = arguments["use_unsloth_gc"]; offload.flag())
-        found.plan.offer("training.activation_offload", offload.says(true));
+        found.plan.offer(keys::activationOffload, offload.says(true));
     if (const Entry muon = arguments["use_muon"]; muon.flag())
-        found.plan.offer("training.optimizer", muon.says("muon"));
+        found.plan.offer(keys::optimizer, muon.says(OptimizerKind::Muon));
     readAttentionName(arguments["flash_attn"], found);
     readFactoryTuning(arguments, found);
     for (const char* key : {"use_unsloth", "use_galore", "use_apollo", "use_badam", "use_adam_mini"})

@@ -1,5 +1,6 @@
 #include "core/base/words.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/megatron_options.h"
 
 #include <fmt/format.h>
 
@@ -75,7 +76,7 @@ void readMegatronModel(const Entry& flags, Gathering& found) {
         !config.contains("head_dim") && headWidth.integer(width / heads) != width / heads)
         headWidth.refuse("a head width other than --hidden-size over the heads, without --swiglu,");
     if (config["vocab_size"] != 0)
-        return found.plan.offer("model", layers.says({{"config", config}}));
+        return found.plan.offer(keys::model, layers.says({{"config", config}}));
     if (found.request.model.empty() && !found.request.keepsModel)
         layers.fail("the vocabulary comes from a tokenizer that Headroom cannot read; add --vocab-size to these flags, "
                     "or name the model");
@@ -83,44 +84,44 @@ void readMegatronModel(const Entry& flags, Gathering& found) {
 
 void readMegatronParallelism(const Entry& flags, Gathering& found) {
     Draft& plan = found.plan;
-    for (const auto& [key, flag] : {std::pair("tensor_parallel", "tensor-model-parallel-size"),
-                                    {"pipeline_parallel", "pipeline-model-parallel-size"},
-                                    {"context_parallel", "context-parallel-size"},
-                                    {"expert_parallel", "expert-model-parallel-size"},
-                                    {"virtual_stages", "num-virtual-stages-per-pipeline-rank"},
-                                    {"first_stage_layers", "decoder-first-pipeline-num-layers"},
-                                    {"last_stage_layers", "decoder-last-pipeline-num-layers"}})
+    for (const auto& [key, flag] : {std::pair(keys::parallel::tensor, "tensor-model-parallel-size"),
+                                    {keys::parallel::pipeline, "pipeline-model-parallel-size"},
+                                    {keys::parallel::context, "context-parallel-size"},
+                                    {keys::parallel::expert, "expert-model-parallel-size"},
+                                    {keys::parallel::virtualStages, "num-virtual-stages-per-pipeline-rank"},
+                                    {keys::parallel::firstStageLayers, "decoder-first-pipeline-num-layers"},
+                                    {keys::parallel::lastStageLayers, "decoder-last-pipeline-num-layers"}})
         offerWritten(found.parallel, key, flags[flag].count(1));
     if (const Entry chunk = flags["num-layers-per-virtual-pipeline-stage"]; chunk && flags["num-layers"])
-        found.parallel.offer("virtual_stages",
-                             chunk.says(std::max<std::int64_t>(1, flags["num-layers"].integer(1) /
-                                                                      found.parallel.countOf("pipeline_parallel", 1) /
-                                                                      chunk.integer(1))));
-    plan.offer("strategy.sequence_parallel", flags["sequence-parallel"].toggle(false));
-    plan.offer("strategy.distributed_optimizer", flags["use-distributed-optimizer"].toggle(false));
-    offerWritten(plan, "strategy.make_vocab_size_divisible_by", flags["make-vocab-size-divisible-by"].count(128));
+        found.parallel.offer(keys::parallel::virtualStages,
+                             chunk.says(std::max<std::int64_t>(
+                                 1, flags["num-layers"].integer(1) /
+                                        found.parallel.countOf(keys::parallel::pipeline, 1) / chunk.integer(1))));
+    plan.offer(keys::parallel::splitsSequence, flags["sequence-parallel"].toggle(false));
+    plan.offer(keys::megatron::distributedOptimizer, flags["use-distributed-optimizer"].toggle(false));
+    offerWritten(plan, keys::megatron::vocabularyStep, flags["make-vocab-size-divisible-by"].count(128));
     if (const Entry exchange = flags["cp-comm-type"]; exchange.isOn())
-        plan.offer("strategy.context_parallel_comm", exchange.says(joinedWith(exchange.words(), " ")));
+        plan.offer(keys::parallel::allToAll, exchange.says(joinedWith(exchange.words(), " ")));
     for (const auto& [flag, type] :
-         {std::pair("grad-reduce-in-bf16", "bf16"), {"accumulate-allreduce-grads-in-fp32", "fp32"}})
+         {std::pair("grad-reduce-in-bf16", DType::Bf16), {"accumulate-allreduce-grads-in-fp32", DType::Fp32}})
         if (flags[flag].flag())
-            plan.offer("strategy.grad_dtype", flags[flag].says(type));
+            plan.offer(keys::megatron::gradientType, flags[flag].says(type));
 }
 
 void readMegatronRecompute(const Entry& flags, Gathering& found) {
     const Entry granularity = flags["recompute-granularity"];
     const Entry selective = flags["recompute-activations"];
     const Entry older = flags["checkpoint-activations"];
-    found.plan.offer("training.checkpointing", selective.flag() ? selective.says("selective")
-                                               : older.flag()
-                                                   ? older.says("full")
-                                                   : granularity.says(granularity.choice("full selective", "none")));
+    found.plan.offer(keys::checkpointing, selective.flag() ? selective.says(Checkpointing::Selective)
+                                          : older.flag()   ? older.says(Checkpointing::Full)
+                                                           : granularity.says(keys::checkpointing.valueNamed(
+                                                                 granularity.choice("full selective", "none"))));
     const Entry method = flags["recompute-method"];
     const Stated layers = flags["recompute-num-layers"].count(1);
-    if (found.plan.valueOf("training.checkpointing") != "full")
+    if (!found.plan.has(keys::checkpointing, Checkpointing::Full))
         return;
-    offerWritten(found.plan, "strategy.recompute_method", method.says(method.choice("uniform block", "uniform")));
-    offerWritten(found.plan, "strategy.recompute_num_layers", layers);
+    offerWritten(found.plan, keys::megatron::recomputesInBlock, method.says(method.choice("uniform block", "uniform")));
+    offerWritten(found.plan, keys::megatron::recomputedLayers, layers);
 }
 
 } // namespace
@@ -135,33 +136,34 @@ void readMegatronFlags(const Entry& flags, Gathering& found) {
                      {"deepspeed", "Megatron-DeepSpeed"}});
     if (const Entry optimizer = flags["optimizer"]; optimizer.word("adam") != "adam")
         optimizer.refuse("Megatron's " + optimizer.word());
-    found.run.offer(run::kind, flags.says("megatron"));
+    found.run.offer(run::kind, flags.says(MegatronOptions::name));
     readMegatronModel(flags, found);
     Draft& plan = found.plan;
-    offerWritten(plan, "training.micro_batch", flags["micro-batch-size"].count(1));
-    offerWritten(plan, "training.sequence_length", flags["seq-length"].count(1));
+    offerWritten(plan, keys::microBatch, flags["micro-batch-size"].count(1));
+    offerWritten(plan, keys::sequenceLength, flags["seq-length"].count(1));
     offerWritten(found.run, run::globalBatch, flags["global-batch-size"].count(1));
     if (flags["bf16"].flag() && flags["fp16"].flag())
         flags["fp16"].fail("cannot be given beside --bf16");
-    plan.offer("training.weights", flags["fp16"].flag() ? flags["fp16"].says("fp16")
-                                                        : flags["bf16"].says(flags["bf16"].flag() ? "bf16" : "fp32"));
+    plan.offer(keys::weights, flags["fp16"].flag()
+                                  ? flags["fp16"].says(DType::Fp16)
+                                  : flags["bf16"].says(flags["bf16"].flag() ? DType::Bf16 : DType::Fp32));
     const Entry backend = flags["attention-backend"];
     if (const Entry flash = flags["use-flash-attn"]; flash.flag())
-        plan.offer("training.attention", flash.says("flash"));
+        plan.offer(keys::attention, flash.says(AttentionKind::Flash));
     if (backend.choice("auto flash fused unfused local", "auto") != "auto")
-        plan.offer("training.attention", backend.says(backend.word() == "flash"   ? "flash"
-                                                      : backend.word() == "fused" ? "sdpa"
-                                                                                  : "eager"));
+        plan.offer(keys::attention, backend.says(backend.word() == "flash"   ? AttentionKind::Flash
+                                                 : backend.word() == "fused" ? AttentionKind::Sdpa
+                                                                             : AttentionKind::Eager));
     else if (const Entry code = flags["transformer-impl"]; code.word() == "local")
-        plan.offer("training.attention", code.says("eager"));
-    plan.offer("training.attention", byDefault("sdpa", "Transformer Engine's fused attention is Megatron's default"));
+        plan.offer(keys::attention, code.says(AttentionKind::Eager));
+    plan.offer(keys::attention,
+               byDefault(AttentionKind::Sdpa, "Transformer Engine's fused attention is Megatron's default"));
     if (const Entry fusion = flags["cross-entropy-loss-fusion"]; fusion.flag())
-        plan.offer("training.loss", fusion.says("fused"));
+        plan.offer(keys::loss, fusion.says(LossKind::Fused));
     if (const Entry rounds = flags["eval-iters"]; rounds.integer(100, 0) > 0)
-        plan.offer("training.evaluate", rounds.says(true));
+        plan.offer(keys::evaluate, rounds.says(true));
     if (const Entry save = flags["save"]; save.node() != nullptr)
-        plan.offer("training.save",
-                   {"sharded", {Standing::Written, save.path(), save.node()->file, save.node()->line}});
+        plan.offer(keys::save, {"sharded", {Standing::Written, save.path(), save.node()->file, save.node()->line}});
     readMegatronRecompute(flags, found);
     readMegatronParallelism(flags, found);
     found.noteUnreadKeys(flags,

@@ -163,13 +163,13 @@ void readMethod(const Entry& arguments, const std::string& program, bool isTrl, 
              .choices = splitAt(methodAnswers, " ")});
     if (!method || method->value != "dpo")
         return;
-    found.plan.offer("training.dpo", method->implies(true));
+    found.plan.offer(keys::dpo, method->implies(true));
     if (hasLossAmong(arguments, dpoLosses))
         (void)arguments["loss_type"]; // each is arithmetic on the same log-probabilities
     if (const Entry second = arguments["force_use_ref_model"]; second.flag())
-        found.plan.offer("training.dpo.reference", second.says("model"));
+        found.plan.offer(keys::reference, second.says(Reference::SecondModel));
     if (const Entry precomputed = arguments["precompute_ref_log_probs"]; precomputed.flag())
-        found.plan.offer("training.dpo.reference", precomputed.says("precomputed"));
+        found.plan.offer(keys::reference, precomputed.says(Reference::Precomputed));
 }
 
 void refuseOtherToolsInPython(std::string_view text) {
@@ -181,7 +181,7 @@ void refuseOtherToolsInPython(std::string_view text) {
 
 void readMethodOfPython(const Source& source, Gathering& found) {
     if (const int line = lineNamingInPython(source.text, "DPOTrainer"))
-        found.plan.offer("training.dpo", {true, {Standing::Written, "DPOTrainer", source.root.file, line}});
+        found.plan.offer(keys::dpo, {true, {Standing::Written, "DPOTrainer", source.root.file, line}});
 }
 
 bool isForTrl(const Entry& arguments, const std::string& program, Gathering& found) {
@@ -214,10 +214,10 @@ bool isForTrl(const Entry& arguments, const std::string& program, Gathering& fou
 
 void readTrlDefaults(const Entry& arguments, Gathering& found) {
     Draft& plan = found.plan;
-    plan.offer("training.sequence_length", byDefault(1024, "TRL's default for max_length"));
+    plan.offer(keys::sequenceLength, byDefault(1024, "TRL's default for max_length"));
     if (const Entry length = arguments["max_length"];
-        length.node() != nullptr && length.node()->isNull() && !plan.find("training.sequence_length")->isWritten())
-        plan.erase("training.sequence_length"); // null turns the limit off
+        length.node() != nullptr && length.node()->isNull() && !plan.find(keys::sequenceLength)->isWritten())
+        plan.erase(keys::sequenceLength); // null turns the limit off
     if (!arguments["bf16"])
         found.run.offer(run::precision, byDefault("bf16", "TRL's default for bf16"));
     // TRL 1.20 has none of these keys. Release 0.19 has them all, and neither of the two savings below.
@@ -228,16 +228,17 @@ void readTrlDefaults(const Entry& arguments, Gathering& found) {
             "where it is asked for.",
             old->path()));
     }
-    plan.offer("training.checkpointing", byDefault("full", "TRL's default for checkpointing"));
+    plan.offer(keys::checkpointing, byDefault(Checkpointing::Full, "TRL's default for checkpointing"));
     if (arguments["label_smoothing_factor"].isOn()) // it needs the whole logits
         return;
-    if (plan.isOn("training.dpo"))
+    if (plan.isOn(keys::dpo))
         return found.noteAssumption(
             "The figures are for a DPO loss that builds whole logits. TRL 1.20 works it out in tiles, and needs less.");
-    plan.offer("training.loss",
-               guessed("fused", "TRL 1.20 is assumed, which works out the loss in tiles; the figures are for Liger's "
-                                "fused loss, which does the like. TRL 1.5 and older build whole logits and need far "
-                                "more: for those, set training.loss to plain."));
+    plan.offer(keys::loss,
+               guessed(LossKind::Fused,
+                       "TRL 1.20 is assumed, which works out the loss in tiles; the figures are for Liger's "
+                       "fused loss, which does the like. TRL 1.5 and older build whole logits and need far "
+                       "more: for those, set training.loss to plain."));
 }
 
 } // namespace headroom

@@ -49,7 +49,11 @@ void readFsdpConfig(const Entry& config, const Entry& switches, FsdpDefaults def
 /// Has the user asked for the number of GPUs, if this key gives it and only running the script would tell its value.
 void noteHiddenCount(const Entry& count, Gathering& found);
 /// Offers the value if the key is written.
-void offerWritten(Draft& draft, std::string_view key, const Stated& stated);
+template <class Key, class Statement>
+void offerWritten(Draft& draft, const Key& key, const Statement& stated) {
+    if (stated.isWritten())
+        draft.offer(key, stated);
+}
 void offerModelName(const Entry& name, Gathering& found);
 
 } // namespace headroom

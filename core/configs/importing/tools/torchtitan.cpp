@@ -1,6 +1,7 @@
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -30,9 +31,11 @@ void readTitanCheckpointing(const Entry& section, Gathering& found) {
     const Entry option = section["selective_ac_option"];
     const std::string name = mode.choice("none full selective memory_budget", "selective");
     const bool isByLayer = name == "selective" && option.word("2") != "op";
-    found.plan.offer("training.checkpointing", mode.says(isByLayer ? "full" : name == "memory_budget" ? "none" : name));
+    found.plan.offer(keys::checkpointing, mode.says(isByLayer                 ? Checkpointing::Full
+                                                    : name == "memory_budget" ? Checkpointing::None
+                                                                              : keys::checkpointing.valueNamed(name)));
     if (isByLayer)
-        found.plan.offer("training.checkpoint_every", option.count(2));
+        found.plan.offer(keys::checkpointEvery, option.count(2));
     if (name == "memory_budget")
         found.noteUnmodelled(mode.origin(),
                              "Checkpointing by memory_budget is not modelled. The figures are for no checkpointing.");
@@ -52,18 +55,18 @@ void readTitanBatch(const Entry& root, Gathering& found) {
     const Entry stages = titanDegree(root, "pipeline_parallel_degree");
     const Entry schedule = titanDegree(root, "pipeline_parallel_schedule");
     const Entry micro = titanDegree(root, "pipeline_parallel_microbatch_size");
-    found.plan.offer("training.sequence_length", training["seq_len"].count(2048));
+    found.plan.offer(keys::sequenceLength, training["seq_len"].count(2048));
     if (const Entry global = training["global_batch_size"]; global.integer(-1, -1) > 0)
         found.run.offer(run::globalBatch, global.count(1));
     if (stages.integer(1) == 1)
-        return found.plan.offer("training.micro_batch", batch.count(8));
+        return found.plan.offer(keys::microBatch, batch.count(8));
     if (batch.integer(8) % micro.integer(1) != 0)
         batch.fail("must be a multiple of pipeline_parallel_microbatch_size");
-    found.plan.offer("training.micro_batch", micro.count(1));
-    found.plan.offer("training.gradient_accumulation", batch.says(batch.integer(8) / micro.integer(1)));
-    found.parallel.offer("pipeline_parallel", stages.count(1));
+    found.plan.offer(keys::microBatch, micro.count(1));
+    found.plan.offer(keys::accumulation, batch.says(batch.integer(8) / micro.integer(1)));
+    found.parallel.offer(keys::parallel::pipeline, stages.count(1));
     if (schedule.word() == "interleaved1f1b")
-        found.parallel.offer("virtual_stages", schedule.says(2));
+        found.parallel.offer(keys::parallel::virtualStages, schedule.says(2));
     else if (schedule.word("1f1b") != "1f1b")
         found.noteUnmodelled(schedule.origin(), fmt::format("The pipeline schedule {} is not modelled. The figures are "
                                                             "for 1F1B, which keeps fewer micro-batches in flight.",
@@ -72,20 +75,20 @@ void readTitanBatch(const Entry& root, Gathering& found) {
 
 void readTitanSharding(const Entry& root, Gathering& found) {
     const Entry training = root["training"];
-    found.run.offer(run::kind, byDefault("fsdp", "torchtitan shards with FSDP2"));
+    found.run.offer(run::kind, byDefault(run::eitherFsdp, "torchtitan shards with FSDP2"));
     Draft& fsdp = found.fsdp;
     fsdp.offer("version", byDefault(2, "torchtitan shards with FSDP2"));
-    fsdp.offer("init", byDefault("meta", "torchtitan builds the model on the meta device"));
-    fsdp.offer("param_dtype",
+    fsdp.offer(keys::fsdp::init, byDefault(FsdpInit::Meta, "torchtitan builds the model on the meta device"));
+    fsdp.offer(keys::fsdp::parameterType,
                training["mixed_precision_param"].says(training["mixed_precision_param"].floatType("bf16")));
-    fsdp.offer("reduce_dtype",
+    fsdp.offer(keys::fsdp::reduceType,
                training["mixed_precision_reduce"].says(training["mixed_precision_reduce"].floatType("fp32")));
-    fsdp.offer("cpu_offload", training["enable_cpu_offload"].toggle(false));
+    fsdp.offer(keys::cpuOffload, training["enable_cpu_offload"].toggle(false));
     if (const Entry reshard = titanDegree(root, "fsdp_reshard_after_forward");
         reshard.choice("default always never", "default") != "default")
-        fsdp.offer("reshard_after_forward", reshard.says(reshard.word() == "always"));
-    for (const std::string kind : {"tensor", "context", "expert"})
-        offerWritten(found.parallel, kind + "_parallel", titanDegree(root, kind + "_parallel_degree").count(1));
+        fsdp.offer(keys::fsdp::reshardAfterForward, reshard.says(reshard.word() == "always"));
+    for (const auto& key : {keys::parallel::tensor, keys::parallel::context, keys::parallel::expert})
+        offerWritten(found.parallel, key, titanDegree(root, std::string(key.name()) + "_degree").count(1));
     const Entry replicas = titanDegree(root, "data_parallel_replicate_degree");
     const Entry shards = titanDegree(root, "data_parallel_shard_degree");
     offerWritten(found.run, run::replicas, replicas.count(1));
@@ -109,25 +112,25 @@ void readTorchtitan(const ConfigNode& config, Gathering& found) {
     readTitanModel(root, found);
     readTitanBatch(root, found);
     Draft& plan = found.plan;
-    plan.offer("training.weights", root["training"]["dtype"].says(root["training"]["dtype"].floatType("fp32")));
+    plan.offer(keys::weights, root["training"]["dtype"].says(root["training"]["dtype"].floatType("fp32")));
     const Entry optimizer = root["optimizer"];
     (void)optimizer["name"].choice("adam adamw", "adamw");
     const Entry kernel = optimizer["implementation"];
     plan.offer(
-        "training.optimizer_impl",
+        keys::optimizerImpl,
         kernel.says(replacedAll(
             kernel.choice("fused foreach for-loop", optimizer["fused"].flag(true) ? "fused" : "foreach"), "-", "_")));
-    offerWritten(plan, "training.optimizer_in_backward", optimizer["early_step_in_backward"].toggle(false));
+    offerWritten(plan, keys::stepsInBackward, optimizer["early_step_in_backward"].toggle(false));
     readTitanCheckpointing(root["activation_checkpoint"], found);
     readTitanSharding(root, found);
     if (const Entry saves = root["checkpoint"].any({"enable", "enable_checkpoint"}); saves.flag()) {
-        plan.offer("training.save", saves.says("sharded"));
+        plan.offer(keys::save, saves.says(SaveKind::Sharded));
         if (const Entry mode = root["checkpoint"]["async_mode"]; mode.word("disabled") != "disabled")
             found.noteUnmodelled(mode, "It keeps a further copy of the state in host memory.");
     }
     if (const Entry validation = root["validation"]; validation.any({"enable", "enabled"}).flag()) {
-        plan.offer("training.evaluate.micro_batch", validation["local_batch_size"].count(8));
-        plan.offer("training.evaluate.sequence_length", validation["seq_len"].count(2048));
+        plan.offer(keys::evaluationBatch, validation["local_batch_size"].count(8));
+        plan.offer(keys::evaluationLength, validation["seq_len"].count(2048));
     }
     found.noteUnmodelled(root["compile"]["enable"], usuallySavesMemory);
     found.noteUnreadKeys(root, "job profiling metrics lr_scheduler comm debug quantize memory_estimation float8.* "

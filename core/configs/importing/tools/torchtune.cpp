@@ -1,6 +1,7 @@
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -42,16 +43,16 @@ void readTuneAdapters(const Entry& model, const std::string& builder, Gathering&
     if (model["apply_lora_to_output"].flag())
         targets.emplace_back("lm_head");
     Draft& plan = found.plan;
-    plan.offer("training.lora.rank", model["lora_rank"].count(8));
-    plan.offer("training.lora.targets", attention.says(targets));
-    plan.offer("training.lora.dropout", model["lora_dropout"].says(model["lora_dropout"].number(0)));
-    plan.offer("training.lora.fp32", byDefault(false, "torchtune's adapters have the model's type"));
+    plan.offer(keys::loraRank, model["lora_rank"].count(8));
+    plan.offer(keys::loraTargets, attention.says(targets));
+    plan.offer(keys::loraDropout, model["lora_dropout"].says(model["lora_dropout"].number(0)));
+    plan.offer(keys::loraInFp32, byDefault(false, "torchtune's adapters have the model's type"));
     if (!model["quantize_base"].flag(builder.starts_with("qlora_")))
         return;
     const Entry component = model["_component_"];
-    plan.offer("training.quantization.type", component.says("nf4"));
-    plan.offer("training.quantization.double_quant", component.says(true));
-    plan.offer("training.quantization.upcast", component.says(false));
+    plan.offer(keys::quantizedType, component.says(QuantizedType::Nf4));
+    plan.offer(keys::doubleQuantization, component.says(true));
+    plan.offer(keys::upcast, component.says(false));
     found.noteAssumption("torchtune quantises with torchao's NF4. The figures are for bitsandbytes' NF4 with double "
                          "quantisation, which has the same layout.");
 }
@@ -81,36 +82,38 @@ void readTuneOptimizer(const Entry& root, Gathering& found) {
     const std::string name = componentName(optimizer);
     const bool isTorchs = component.word("torch.optim.").starts_with("torch.optim.");
     const bool isAdam = name.empty() || mentions(name, "adam");
-    const char* kind = isTorchs && isAmong(name, "sgd adafactor muon") ? name.c_str()
-                       : !isAdam || isTorchs                           ? "adamw"
-                       : name.starts_with("paged") ? (name.ends_with("8bit") ? "paged_adamw_8bit" : "paged_adamw_32bit")
-                       : name.ends_with("bit")     ? "adamw_8bit"
-                                                   : "adamw";
-    found.plan.offer("training.optimizer", component.says(kind));
-    if (isTorchs ? !isAdam && kind != name
-                 : !isAdam || !component.word().starts_with("bitsandbytes.") || kind == std::string_view("adamw"))
+    using enum OptimizerKind;
+    const OptimizerKind kind = isTorchs && isAmong(name, "sgd adafactor muon") ? keys::optimizer.valueNamed(name)
+                               : !isAdam || isTorchs                           ? AdamW
+                               : name.starts_with("paged") ? (name.ends_with("8bit") ? PagedAdamW8Bit : PagedAdamW32Bit)
+                               : name.ends_with("bit")     ? AdamW8Bit
+                                                           : AdamW;
+    found.plan.offer(keys::optimizer, component.says(kind));
+    if (isTorchs ? !isAdam && kind == AdamW
+                 : !isAdam || !component.word().starts_with("bitsandbytes.") || kind == AdamW)
         found.noteUnmodelled(component.origin(),
                              fmt::format("The optimizer {} is not modelled. The figures are for {}.",
-                                         shortened(component.word(), 80), kind));
+                                         shortened(component.word(), 80),
+                                         jsonOf(keys::optimizer, kind).get<std::string>()));
     const Entry fused = optimizer["fused"];
     const bool isForeach = optimizer["foreach"].flag(true);
-    if (kind == std::string_view("adamw"))
-        found.plan.offer("training.optimizer_impl", fused.says(fused.flag() ? "fused"
-                                                               : isForeach  ? "foreach"
-                                                                            : "for_loop"));
+    if (kind == AdamW)
+        found.plan.offer(keys::optimizerImpl, fused.says(fused.flag() ? OptimizerImpl::Fused
+                                                         : isForeach  ? OptimizerImpl::Foreach
+                                                                      : OptimizerImpl::ForLoop));
     if (const Entry momentum = optimizer["momentum"]; momentum && name == "sgd")
-        found.plan.offer("training.momentum", momentum.says(momentum.number(0)));
-    offerWritten(found.plan, "training.optimizer_in_backward", root["optimizer_in_bwd"].toggle(false));
+        found.plan.offer(keys::momentum, momentum.says(momentum.number(0)));
+    offerWritten(found.plan, keys::stepsInBackward, root["optimizer_in_bwd"].toggle(false));
 }
 
 void readTuneLoss(const Entry& loss, Gathering& found) {
     const std::string name = componentName(loss);
     const Entry component = loss["_component_"];
     if (isAmong(name, "linearcrossentropyloss cewithchunkedoutputloss")) {
-        found.plan.offer("training.loss", component.says("chunked"));
-        found.plan.offer("training.loss_chunks", loss["num_output_chunks"].count(8));
+        found.plan.offer(keys::loss, component.says(LossKind::Chunked));
+        found.plan.offer(keys::lossChunks, loss["num_output_chunks"].count(8));
     } else if (isAmong(name, "dpoloss rsoloss")) {
-        found.plan.offer("training.dpo", component.says(true));
+        found.plan.offer(keys::dpo, component.says(true));
     } else if (isAmong(name, "*poloss *grpo* forwardkl*")) {
         component.refuse("training with " + name);
     } else if (name != "crossentropyloss") {
@@ -123,25 +126,26 @@ void readTuneStrategy(const Entry& root, const std::string& recipe, Gathering& f
     const bool onlyOnOneDevice =
         root["low_cpu_ram"].node() != nullptr || root["optimizer"]["_component_"].word().starts_with("bitsandbytes.");
     if (mentions(recipe, "single_device"))
-        found.run.offer(run::kind, root.says("single"));
+        found.run.offer(run::kind, root.says(SingleOptions::name));
     else if (mentions(recipe, "distributed"))
-        found.run.offer(run::kind, root.says("fsdp"));
+        found.run.offer(run::kind, root.says(run::eitherFsdp));
     else if (onlyOnOneDevice)
         found.run.offer(
             run::kind,
             guessed(
-                "single",
+                SingleOptions::name,
                 "The config has settings that only torchtune's single-device recipes take, so one GPU is assumed."));
     else
-        found.run.offer(run::kind, guessed("fsdp", "The config does not name its recipe, so on several GPUs a "
-                                                   "distributed one is assumed, which uses FSDP2."));
+        found.run.offer(run::kind, guessed(run::eitherFsdp, "The config does not name its recipe, so on several GPUs a "
+                                                            "distributed one is assumed, which uses FSDP2."));
     found.fsdp.offer("version", byDefault(2, "torchtune shards with FSDP2"));
-    found.fsdp.offer("init", byDefault("rank0", "torchtune's processes share one memory-mapped checkpoint"));
-    found.fsdp.offer("cpu_offload", root["fsdp_cpu_offload"].toggle(false));
-    found.fsdp.offer("reshard_after_forward", root["fsdp_reshard_after_forward"].toggle(true));
-    offerWritten(found.fsdp, "no_sync", root["minimize_all_reduces"].toggle(false));
-    offerWritten(found.parallel, "tensor_parallel", root["tensor_parallel_dim"].count(1));
-    offerWritten(found.parallel, "context_parallel", root["context_parallel_dim"].count(1));
+    found.fsdp.offer(keys::fsdp::init,
+                     byDefault(FsdpInit::Rank0, "torchtune's processes share one memory-mapped checkpoint"));
+    found.fsdp.offer(keys::cpuOffload, root["fsdp_cpu_offload"].toggle(false));
+    found.fsdp.offer(keys::fsdp::reshardAfterForward, root["fsdp_reshard_after_forward"].toggle(true));
+    offerWritten(found.fsdp, keys::fsdp::noSync, root["minimize_all_reduces"].toggle(false));
+    offerWritten(found.parallel, keys::parallel::tensor, root["tensor_parallel_dim"].count(1));
+    offerWritten(found.parallel, keys::parallel::context, root["context_parallel_dim"].count(1));
     offerWritten(found.run, run::replicas, root["data_parallel_replicate_dim"].count(1));
     found.noteUnmodelled(root["custom_sharded_layers"], usuallySavesMemory);
 }
@@ -156,23 +160,24 @@ void readTorchtune(ConfigNode config, const std::string& recipe, Gathering& foun
     found.usesAccelerate = false;
     readTuneModel(root, found);
     Draft& plan = found.plan;
-    plan.offer("training.micro_batch", root["batch_size"].count(1));
-    offerWritten(plan, "training.sequence_length", root["tokenizer"]["max_seq_len"].count(1));
-    plan.offer("training.gradient_accumulation", root["gradient_accumulation_steps"].count(1));
-    plan.offer("training.weights", root["dtype"].says(root["dtype"].floatType("fp32")));
+    plan.offer(keys::microBatch, root["batch_size"].count(1));
+    offerWritten(plan, keys::sequenceLength, root["tokenizer"]["max_seq_len"].count(1));
+    plan.offer(keys::accumulation, root["gradient_accumulation_steps"].count(1));
+    plan.offer(keys::weights, root["dtype"].says(root["dtype"].floatType("fp32")));
     const Entry checkpointing = root["enable_activation_checkpointing"];
     const Entry mode = root["ac_mode"];
     const bool isByMode = !checkpointing.flag() && mode.isOn();
-    plan.offer("training.checkpointing",
-               (isByMode ? mode : checkpointing).says(isByMode || checkpointing.flag() ? "full" : "none"));
+    plan.offer(keys::checkpointing,
+               (isByMode ? mode : checkpointing)
+                   .says(isByMode || checkpointing.flag() ? Checkpointing::Full : Checkpointing::None));
     if (isByMode && mode.word() == "selective")
-        plan.offer("training.checkpoint_every", root["ac_option"].count(1));
-    offerWritten(plan, "training.activation_offload", root["enable_activation_offloading"].toggle(false));
+        plan.offer(keys::checkpointEvery, root["ac_option"].count(1));
+    offerWritten(plan, keys::activationOffload, root["enable_activation_offloading"].toggle(false));
     readTuneOptimizer(root, found);
     readTuneLoss(root["loss"], found);
     if (root["run_val_every_n_steps"].isOn())
-        plan.offer("training.evaluate.micro_batch", root["batch_size_val"].count(root["batch_size"].integer(1)));
-    plan.offer("training.save", byDefault("full", "torchtune gathers the model to save it"));
+        plan.offer(keys::evaluationBatch, root["batch_size_val"].count(root["batch_size"].integer(1)));
+    plan.offer(keys::save, byDefault(SaveKind::Full, "torchtune gathers the model to save it"));
     readTuneStrategy(root, recipe, found);
     found.noteUnmodelled(root["compile"], usuallySavesMemory);
     found.noteUnreadKeys(root, "output_dir tokenizer.* checkpointer.* ref_checkpointer resume_from_checkpoint save_* "

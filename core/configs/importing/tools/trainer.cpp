@@ -4,6 +4,7 @@
 #include "core/configs/importing/syntax/parsers.h"
 #include "core/configs/importing/tools/methods.h"
 #include "core/configs/importing/tools/readers.h"
+#include "core/plan/strategy/pytorch_options.h"
 
 #include <fmt/format.h>
 
@@ -14,24 +15,24 @@ namespace {
 
 struct OptimizerName {
     std::string_view names;
-    const char* optimizer;
-    const char* kernel;
+    OptimizerKind optimizer;
+    std::optional<OptimizerImpl> kernel;
     const char* caveat;
 };
 
 constexpr OptimizerName optimizerNames[] = {
-    {"adamw_torch_fused adamw_apex_fused", "adamw", "fused", nullptr},
-    {"adamw_torch adamw", "adamw", "foreach", nullptr},
-    {"adamw_hf", "adamw", "for_loop", nullptr},
-    {"adamw_bnb_8bit adamw_8bit", "adamw_8bit", nullptr, nullptr},
-    {"paged_adamw_8bit", "paged_adamw_8bit", nullptr, nullptr},
-    {"paged_adamw_32bit", "paged_adamw_32bit", nullptr, nullptr},
-    {"adafactor", "adafactor", nullptr, nullptr},
-    {"sgd", "sgd", nullptr, nullptr},
-    {"muon", "muon", nullptr, nullptr},
-    {"*lion*", "lion", nullptr, "a Lion whose state has the weights' type"},
-    {"adamw_torch_8bit adamw_torch_4bit ao_adamw_*", "adamw_8bit", nullptr, "bitsandbytes' 8-bit AdamW"},
-    {"*", "adamw", "foreach", "PyTorch's AdamW"}};
+    {"adamw_torch_fused adamw_apex_fused", OptimizerKind::AdamW, OptimizerImpl::Fused, nullptr},
+    {"adamw_torch adamw", OptimizerKind::AdamW, OptimizerImpl::Foreach, nullptr},
+    {"adamw_hf", OptimizerKind::AdamW, OptimizerImpl::ForLoop, nullptr},
+    {"adamw_bnb_8bit adamw_8bit", OptimizerKind::AdamW8Bit, {}, nullptr},
+    {"paged_adamw_8bit", OptimizerKind::PagedAdamW8Bit, {}, nullptr},
+    {"paged_adamw_32bit", OptimizerKind::PagedAdamW32Bit, {}, nullptr},
+    {"adafactor", OptimizerKind::Adafactor, {}, nullptr},
+    {"sgd", OptimizerKind::Sgd, {}, nullptr},
+    {"muon", OptimizerKind::Muon, {}, nullptr},
+    {"*lion*", OptimizerKind::Lion, {}, "a Lion whose state has the weights' type"},
+    {"adamw_torch_8bit adamw_torch_4bit ao_adamw_*", OptimizerKind::AdamW8Bit, {}, "bitsandbytes' 8-bit AdamW"},
+    {"*", OptimizerKind::AdamW, OptimizerImpl::Foreach, "PyTorch's AdamW"}};
 
 /// A dictionary argument is a map in a file, and on a command line JSON or the path of a file of it.
 void withDictionary(const Entry& argument, Gathering& found, const std::function<void(const Entry&)>& read) {
@@ -65,7 +66,7 @@ void readTrainerEvaluation(const Entry& arguments, Gathering& found) {
     const Stated batch = arguments["per_device_eval_batch_size"].count(8);
     const bool evaluatesAtEnd = arguments["do_eval"].flag();
     if (strategy.isOn() || evaluatesAtEnd) {
-        found.plan.offer("training.evaluate.micro_batch", batch);
+        found.plan.offer(keys::evaluationBatch, batch);
         found.noteUnmodelled(arguments["predict_with_generate"],
                              "Generation keeps a key-value cache, which the figures leave out.");
     }
@@ -94,8 +95,8 @@ void readTrainerStrategy(const Entry& arguments, Gathering& found) {
     withDictionary(arguments["accelerator_config"], found,
                    [&](const Entry& config) { readAcceleratorConfig(config, found); });
     if (const Entry cap = arguments["ddp_bucket_cap_mb"])
-        found.ddp.offer("bucket_cap_mb", cap.count(25));
-    offerWritten(found.ddp, "find_unused_parameters", arguments["ddp_find_unused_parameters"].toggle(false));
+        found.ddp.offer(keys::ddp::bucketSize, cap.count(25));
+    offerWritten(found.ddp, keys::ddp::findUnusedParameters, arguments["ddp_find_unused_parameters"].toggle(false));
 }
 
 /// Scripts name it in many ways, and only the script knows which of several it obeys.
@@ -112,7 +113,7 @@ void readScriptLength(const Entry& arguments, Gathering& found) {
             longest = length;
     }
     if (longest)
-        offerWritten(found.plan, "training.sequence_length", longest->count(1));
+        offerWritten(found.plan, keys::sequenceLength, longest->count(1));
     if (longest && differ)
         found.noteAdjustment(longest->origin(), "Several lengths are given, and the figures are for the longest.");
 }
@@ -129,30 +130,31 @@ void readScriptAdapters(const Entry& arguments, bool isTrl, Gathering& found) {
     const Entry nested = arguments.any({"use_bnb_nested_quant", "use_nested_quant", "double_quant"});
     if (!wanted.flag(!isTrl && rank.isOn()))
         return;
-    found.plan.offer("training.lora.rank", rank.count(16));
-    found.plan.offer("training.lora.targets",
+    found.plan.offer(keys::loraRank, rank.count(16));
+    found.plan.offer(keys::loraTargets,
                      targets ? targets.says(targets.words())
                              : guessed({"all-linear"}, "No LoRA targets are named, so every linear layer is assumed; "
                                                        "PEFT's own choice for a model is fewer."));
-    found.plan.offer("training.lora.dropout", dropout.says(dropout.number(0.05)));
+    found.plan.offer(keys::loraDropout, dropout.says(dropout.number(0.05)));
     if (alsoTrained)
-        found.plan.offer("training.lora.modules_to_save", alsoTrained.says(alsoTrained.words()));
+        found.plan.offer(keys::loraAlsoTrained, alsoTrained.says(alsoTrained.words()));
     if (fourBits.flag()) {
-        found.plan.offer("training.quantization.type", fourBits.says(type.choice("nf4 fp4", "nf4")));
-        found.plan.offer("training.quantization.double_quant", nested.toggle(false));
+        found.plan.offer(keys::quantizedType, fourBits.says(type.choice("nf4 fp4", "nf4")));
+        found.plan.offer(keys::doubleQuantization, nested.toggle(false));
     } else if (eightBits.flag()) {
-        found.plan.offer("training.quantization.type", eightBits.says("int8"));
+        found.plan.offer(keys::quantizedType, eightBits.says(QuantizedType::Int8));
     }
 }
 
 void readOwnScriptArguments(const Entry& arguments, Gathering& found) {
-    offerWritten(found.plan, "training.micro_batch",
+    offerWritten(found.plan, keys::microBatch,
                  arguments.any({"micro_batch_size", "train_batch_size", "batch_size"}).count(1));
-    offerWritten(found.plan, "training.gradient_accumulation", arguments["gradient_accumulation_steps"].count(1));
+    offerWritten(found.plan, keys::accumulation, arguments["gradient_accumulation_steps"].count(1));
     if (const Entry checkpointing = arguments["gradient_checkpointing"])
-        found.plan.offer("training.checkpointing", checkpointing.says(checkpointing.flag() ? "full" : "none"));
+        found.plan.offer(keys::checkpointing,
+                         checkpointing.says(checkpointing.flag() ? Checkpointing::Full : Checkpointing::None));
     if (const Entry eightBits = arguments["use_8bit_adam"]; eightBits.flag())
-        found.plan.offer("training.optimizer", eightBits.says("adamw_8bit"));
+        found.plan.offer(keys::optimizer, eightBits.says(OptimizerKind::AdamW8Bit));
     for (const char* type : {"bf16", "fp16"})
         if (arguments[type].flag())
             found.run.offer(run::precision, arguments[type].says(type));
@@ -162,11 +164,6 @@ void readOwnScriptArguments(const Entry& arguments, Gathering& found) {
 }
 
 } // namespace
-
-void offerWritten(Draft& draft, std::string_view key, const Stated& stated) {
-    if (stated.isWritten())
-        draft.offer(key, stated);
-}
 
 void offerModelName(const Entry& name, Gathering& found) {
     if (!name.text().empty())
@@ -197,9 +194,9 @@ void readOptimizerName(const Entry& name, Gathering& found) {
     const std::string word = name.word("adamw_torch_fused");
     const OptimizerName& known = *std::find_if(std::begin(optimizerNames), std::end(optimizerNames),
                                                [&](const OptimizerName& each) { return isAmong(word, each.names); });
-    found.plan.offer("training.optimizer", name.says(known.optimizer));
-    if (known.kernel != nullptr)
-        found.plan.offer("training.optimizer_impl", name.says(known.kernel));
+    found.plan.offer(keys::optimizer, name.says(known.optimizer));
+    if (known.kernel)
+        found.plan.offer(keys::optimizerImpl, name.says(*known.kernel));
     if (known.caveat != nullptr)
         found.noteUnmodelled(name.origin(), fmt::format("The optimizer {} is not modelled. The figures are for {}.",
                                                         shortened(word, 60), known.caveat));
@@ -214,9 +211,9 @@ void readAttentionName(const Entry& name, Gathering& found) {
     if (!isFlash && !isAmong(word, "eager disabled sdpa flex* xformers sage* s2 fp8 paged* */* true false none"))
         name.fail(
             fmt::format("\"{}\" is no attention kernel; use eager, sdpa or flash_attention_2", shortened(word, 60)));
-    found.plan.offer("training.attention", name.says(isFlash                           ? "flash"
-                                                     : isAmong(word, "eager disabled") ? "eager"
-                                                                                       : "sdpa"));
+    found.plan.offer(keys::attention, name.says(isFlash                           ? AttentionKind::Flash
+                                                : isAmong(word, "eager disabled") ? AttentionKind::Eager
+                                                                                  : AttentionKind::Sdpa));
     if (!isFlash && !isAmong(word, "eager disabled sdpa"))
         found.noteUnmodelled(
             name.origin(),
@@ -225,16 +222,16 @@ void readAttentionName(const Entry& name, Gathering& found) {
 
 void readAcceleratorConfig(const Entry& config, Gathering& found) {
     const Entry syncs = config["gradient_accumulation_kwargs"]["sync_each_batch"];
-    found.fsdp.offer("no_sync",
+    found.fsdp.offer(keys::fsdp::noSync,
                      syncs ? syncs.says(!syncs.flag())
                            : byDefault(true, "Trainer reduces gradients once a step, unless sync_each_batch is set"));
 }
 
 void readTrainingArguments(const Entry& arguments, Gathering& found) {
     found.hasRecipe = true;
-    found.plan.offer("training.micro_batch",
+    found.plan.offer(keys::microBatch,
                      arguments.any({"per_device_train_batch_size", "per_gpu_train_batch_size"}).count(8));
-    found.plan.offer("training.gradient_accumulation", arguments["gradient_accumulation_steps"].count(1));
+    found.plan.offer(keys::accumulation, arguments["gradient_accumulation_steps"].count(1));
     const Entry bf16 = arguments["bf16"];
     const Entry fp16 = arguments["fp16"];
     if (bf16.flag() && fp16.flag())
@@ -245,11 +242,12 @@ void readTrainingArguments(const Entry& arguments, Gathering& found) {
     if (arguments["fp8"].flag())
         arguments["fp8"].refuse("Float8");
     const Entry checkpointing = arguments.any({"gradient_checkpointing", "activation_checkpointing"});
-    found.plan.offer("training.checkpointing", checkpointing.says(checkpointing.flag() ? "full" : "none"));
-    offerWritten(found.plan, "training.activation_offload", arguments["activation_offloading"].toggle(false));
+    found.plan.offer(keys::checkpointing,
+                     checkpointing.says(checkpointing.flag() ? Checkpointing::Full : Checkpointing::None));
+    offerWritten(found.plan, keys::activationOffload, arguments["activation_offloading"].toggle(false));
     readOptimizerName(arguments["optim"], found);
     if (const Entry liger = arguments.any({"use_liger_kernel", "enable_liger_kernel", "use_liger"}); liger.flag()) {
-        found.plan.offer("training.loss", liger.says("fused"));
+        found.plan.offer(keys::loss, liger.says(LossKind::Fused));
         found.noteUnmodelled(liger.origin(),
                              "Of Liger's kernels only the fused loss is modelled. The others save some more memory.");
     }
@@ -272,11 +270,11 @@ void readTrainerScript(const Entry& arguments, const std::string& program, Gathe
                                   "model_path", "base_model", "model", "config_name"}),
                    found);
     readScriptLength(arguments, found);
-    offerWritten(found.plan, "training.target_length", arguments["max_target_length"].count(1));
-    offerWritten(found.plan, "training.resolution", arguments["resolution"].count(1));
+    offerWritten(found.plan, keys::targetLength, arguments["max_target_length"].count(1));
+    offerWritten(found.plan, keys::resolution, arguments["resolution"].count(1));
     readAttentionName(arguments["attn_implementation"], found);
     if (const Entry flash = arguments.any({"use_flash_attn", "use_flash_attention_2", "flash_attn"}); flash.isOn())
-        found.plan.offer("training.attention", flash.says("flash"));
+        found.plan.offer(keys::attention, flash.says(AttentionKind::Flash));
     if (const Entry type = arguments.any({"dtype", "torch_dtype"}); type.word("auto") != "auto")
         found.run.offer(run::loadedAs, type.says(type.floatType("")));
     else if (hasTrlsModelKeys && !type)

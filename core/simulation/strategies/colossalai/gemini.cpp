@@ -1,8 +1,8 @@
 #include "core/simulation/strategies/colossalai/gemini.h"
 
-#include "core/simulation/tape.h"
 #include "core/simulation/strategies/drivers.h"
 #include "core/simulation/strategies/saving.h"
+#include "core/simulation/tape.h"
 
 #include <utility>
 
@@ -230,6 +230,8 @@ void GeminiStrategy::save(SaveKind kind) {
     }
 }
 
-const StrategyDriver geminiDriver{makeGemini, makeGemini, classifyGeminiRanks};
+StrategySimulation simulationOf(StrategyTag<GeminiOptions> /*tag*/) {
+    return {{makeGemini, makeGemini, classifyGeminiRanks}, notTraced};
+}
 
 } // namespace headroom::sim

@@ -162,8 +162,15 @@ private:
     Elements bucketElements_;
 };
 
+StrategyEvidence lowLevelZeroEvidence(const Plan& plan) {
+    const auto& options = *plan.strategy->as<LowLevelZeroOptions>();
+    return {.formulaStage = options.stage, .formulaOffloadsOptimizer = options.cpuOffload};
+}
+
 } // namespace
 
-const StrategyDriver lowLevelZeroDriver{makeStrategy<LowLevelZeroStrategy>, makeWholeFrozenModel, alikeButForSaving};
+StrategySimulation simulationOf(StrategyTag<LowLevelZeroOptions> /*tag*/) {
+    return {{makeStrategy<LowLevelZeroStrategy>, makeWholeFrozenModel, alikeButForSaving}, lowLevelZeroEvidence};
+}
 
 } // namespace headroom::sim

@@ -20,7 +20,8 @@ std::unique_ptr<Strategy> makeDeepSpeed(Process& process) {
 
 /// prepare_deepspeed in trl/models/utils.py keeps stage 3, and turns any other stage into 0.
 std::unique_ptr<Strategy> makeFrozenDeepSpeed(Process& process) {
-    return process.plan.strategy->as<DeepSpeedOptions>()->stage == 3 ? makeDeepSpeedStage3(process) : makeWholeFrozenModel(process);
+    return process.plan.strategy->as<DeepSpeedOptions>()->stage == 3 ? makeDeepSpeedStage3(process)
+                                                                     : makeWholeFrozenModel(process);
 }
 
 std::vector<RankClass> classifyDeepSpeedRanks(const Plan& plan) {
@@ -28,6 +29,14 @@ std::vector<RankClass> classifyDeepSpeedRanks(const Plan& plan) {
     if (stage == 0 || stage == 3 || usesBf16Optimizer(plan))
         return alikeButForSaving(plan);
     return classifyPartitionOwners(plan);
+}
+
+StrategyEvidence deepSpeedEvidence(const Plan& plan) {
+    const auto& options = *plan.strategy->as<DeepSpeedOptions>();
+    return {.isTracedOnCpu = true,
+            .variant = ", stage " + std::to_string(options.stage),
+            .formulaStage = options.stage,
+            .formulaOffloadsOptimizer = options.optimizerOffload.device != OffloadDevice::None};
 }
 
 } // namespace
@@ -117,6 +126,8 @@ bool usesBf16Optimizer(const Plan& plan) {
            options.optimizerOffload.device == OffloadDevice::None;
 }
 
-const StrategyDriver deepSpeedDriver{makeDeepSpeed, makeFrozenDeepSpeed, classifyDeepSpeedRanks};
+StrategySimulation simulationOf(StrategyTag<DeepSpeedOptions> /*tag*/) {
+    return {{makeDeepSpeed, makeFrozenDeepSpeed, classifyDeepSpeedRanks}, deepSpeedEvidence};
+}
 
 } // namespace headroom::sim

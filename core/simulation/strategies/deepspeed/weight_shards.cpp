@@ -47,7 +47,7 @@ Storage WeightShards::makeShard(ParameterId parameter) {
     Place place = !offloaded() ? Place::onGpu() : offload_.pinMemory ? Place::pinned() : Place::host();
     if (offload_.device == OffloadDevice::Nvme && isSwappable(bytesOf(share, storedTypeOf(plan_, parameter)))) {
         if (share > offload_.bufferSize)
-            throw InputError("strategy.config.zero_optimization.offload_param.buffer_size",
+            throw InputError(keys::deepspeed::swapBufferSize.text(),
                              fmt::format("DeepSpeed needs at least {} here, a rank's share of {}, not {}",
                                          formatExact(share.count()), model_.pathOf(parameter),
                                          formatExact(offload_.bufferSize.count())));

@@ -26,7 +26,9 @@ struct FlatHandle {
 class Fsdp1Strategy : public FsdpStrategy {
 public:
     explicit Fsdp1Strategy(Process& process)
-        : FsdpStrategy(process, *process.plan.strategy->as<FsdpOptions>(), FsdpUnits(*process.plan.model, process.plan.training.lora && !process.plan.strategy->unifiesTypes())),
+        : FsdpStrategy(
+              process, *process.plan.strategy->as<FsdpOptions>(),
+              FsdpUnits(*process.plan.model, process.plan.training.lora && !process.plan.strategy->unifiesTypes())),
           options_(*plan.strategy->as<Fsdp1Options>()),
           ranks_(options_.sharding == ShardingStrategy::NoShard ? 1 : shardSize) {
         for (const FsdpUnit& unit : units)
@@ -255,8 +257,15 @@ private:
     std::vector<Storage> heldByHooks_;
 };
 
+StrategyEvidence fsdp1Evidence(const Plan& plan) {
+    const auto& options = *plan.strategy->as<Fsdp1Options>();
+    return {.formulaStage = 3, .formulaOffloadsOptimizer = options.cpuOffload};
+}
+
 } // namespace
 
-const StrategyDriver fsdp1Driver{makeStrategy<Fsdp1Strategy>, makeStrategy<Fsdp1Strategy>, classifyFsdpRanks};
+StrategySimulation simulationOf(StrategyTag<Fsdp1Options> /*tag*/) {
+    return {{makeStrategy<Fsdp1Strategy>, makeStrategy<Fsdp1Strategy>, classifyFsdpRanks}, fsdp1Evidence};
+}
 
 } // namespace headroom::sim

@@ -276,8 +276,15 @@ private:
     Storage reduceInput_;
 };
 
+StrategyEvidence fsdp2Evidence(const Plan& plan) {
+    const auto& options = *plan.strategy->as<Fsdp2Options>();
+    return {.isTracedOnCpu = true, .formulaStage = 3, .formulaOffloadsOptimizer = options.cpuOffload};
+}
+
 } // namespace
 
-const StrategyDriver fsdp2Driver{makeStrategy<Fsdp2Strategy>, makeStrategy<Fsdp2Strategy>, classifyFsdpRanks};
+StrategySimulation simulationOf(StrategyTag<Fsdp2Options> /*tag*/) {
+    return {{makeStrategy<Fsdp2Strategy>, makeStrategy<Fsdp2Strategy>, classifyFsdpRanks}, fsdp2Evidence};
+}
 
 } // namespace headroom::sim

@@ -1,0 +1,51 @@
+#include "core/plan/strategy/pytorch_options.h"
+#include "core/probe/strategies/strategy_probe.h"
+
+namespace headroom {
+namespace {
+
+class Fsdp1Probe : public StrategyProbe {
+public:
+    void adaptState(ProbeAdapter& adapter, const Plan& plan) const override {
+        const auto& options = *plan.strategy->as<Fsdp1Options>();
+        adapter.replace(plan.training.lora && !options.useOriginalParameters, keys::fsdp::useOriginalParameters, true,
+                        "adapters wrapped with their blocks, not on their own");
+    }
+};
+
+class Fsdp2Probe : public StrategyProbe {
+public:
+    void adaptState(ProbeAdapter& adapter, const Plan& plan) const override {
+        const Training& training = plan.training;
+        adapter.replace(training.lora && training.lora->inFp32 && training.weights != DType::Fp32, keys::loraInFp32,
+                        false, "adapters in the weights' type");
+    }
+
+    void adaptLayout(ProbeAdapter& adapter, const Plan& plan) const override {
+        const auto& options = *plan.strategy->as<Fsdp2Options>();
+        adapter.replace(options.reshardTo.has_value(), keys::fsdp::reshardAfterForward, true,
+                        "weights resharded among all ranks after the forward pass");
+        adapter.remove(options.init != FsdpInit::Host, keys::fsdp::init,
+                       "each unit built whole on the device before it is sharded");
+    }
+};
+
+} // namespace
+
+std::unique_ptr<StrategyProbe> probeOf(StrategyTag<SingleOptions> /*tag*/) {
+    return std::make_unique<StrategyProbe>();
+}
+
+std::unique_ptr<StrategyProbe> probeOf(StrategyTag<DdpOptions> /*tag*/) {
+    return std::make_unique<StrategyProbe>();
+}
+
+std::unique_ptr<StrategyProbe> probeOf(StrategyTag<Fsdp1Options> /*tag*/) {
+    return std::make_unique<Fsdp1Probe>();
+}
+
+std::unique_ptr<StrategyProbe> probeOf(StrategyTag<Fsdp2Options> /*tag*/) {
+    return std::make_unique<Fsdp2Probe>();
+}
+
+} // namespace headroom
