@@ -1,7 +1,10 @@
 #pragma once
 
 #include <compare>
+#include <cstdint>
 #include <optional>
+#include <span>
+#include <string_view>
 
 namespace headroom {
 
@@ -12,15 +15,37 @@ struct Version {
     friend auto operator<=>(const Version&, const Version&) = default;
 };
 
-/// Unset means the current release.
+/// Something that old releases of a library do and the current one does not. versions.cpp has a row for each.
+enum class Behaviour : std::uint8_t {
+    ReturnsFp32Logits,
+    EarlyFamiliesHaveOwnLoss,
+    GptNeoxHasOwnLoss,
+    LossShiftsLogits,
+    CacheUnderCheckpoints,
+    ExpertsAreLinearLayers,
+    ReentrantCheckpoints,
+    ZeroGradKeepsTensors,
+    OffloadUnpinnedByDefault,
+    Zero3MasterUnpinned,
+    Count,
+};
+
+/// The releases that a plan names. Unset means the current one.
 struct Versions {
     std::optional<Version> torch;
     std::optional<Version> transformers;
     std::optional<Version> deepspeed;
+
+    [[nodiscard]] bool has(Behaviour behaviour) const;
 };
 
-inline bool isBefore(const std::optional<Version>& chosen, Version release) {
-    return chosen && *chosen < release;
-}
+struct ReleaseChange {
+    Behaviour behaviour;
+    std::optional<Version> Versions::*library;
+    Version endedIn;           ///< the first release without the behaviour
+    std::string_view upstream; ///< where to see the change
+};
+
+std::span<const ReleaseChange> releaseChanges();
 
 } // namespace headroom

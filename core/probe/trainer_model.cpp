@@ -22,42 +22,45 @@ std::string activationFor(Activation activation, std::vector<std::string>& chang
 }
 
 Json gpt2Config(const DecoderSpec& spec, std::vector<std::string>& changes) {
+    const LayerSpec& layer = spec.layers.front();
     constexpr std::int64_t usualPositions = 2048;
-    if (spec.upcastAttention)
+    if (layer.mixer.code.upcastsScores)
         changes.emplace_back("reorder_and_upcast_attn turned off");
     return {{"model_type", "gpt2"},
             {"n_embd", spec.width},
-            {"n_layer", spec.layers},
-            {"n_head", spec.heads},
-            {"n_inner", spec.mlpWidth},
+            {"n_layer", spec.layers.size()},
+            {"n_head", layer.mixer.heads},
+            {"n_inner", layer.mlp.width},
             {"n_positions", spec.positions == Positions::Learned ? spec.positionTableRows : usualPositions},
-            {"activation_function", activationFor(spec.activation, changes)},
-            {"layer_norm_epsilon", spec.normEpsilon},
+            {"activation_function", activationFor(layer.mlp.activation, changes)},
+            {"layer_norm_epsilon", layer.norm.epsilon},
             {"embd_pdrop", spec.embeddingDropout},
-            {"attn_pdrop", spec.attentionDropout},
-            {"resid_pdrop", spec.residualDropout}};
+            {"attn_pdrop", layer.mixer.dropout},
+            {"resid_pdrop", layer.residualDropout}};
 }
 
 Json llamaConfig(const std::string& family, const DecoderSpec& spec, std::vector<std::string>& changes) {
+    const LayerSpec& layer = spec.layers.front();
+    const std::int64_t window = narrowestWindowOf(spec);
     Json config{{"model_type", family},
                 {"hidden_size", spec.width},
-                {"num_hidden_layers", spec.layers},
-                {"num_attention_heads", spec.heads},
-                {"num_key_value_heads", spec.keyValueHeads},
-                {"head_dim", roundUp(spec.headWidth, 2)},
-                {"intermediate_size", spec.mlpWidth},
-                {"hidden_act", activationFor(spec.activation, changes)},
-                {"rms_norm_eps", spec.normEpsilon},
-                {"rope_theta", spec.rotaryBase},
-                {"attention_dropout", spec.attentionDropout},
-                {"attention_bias", spec.attentionOutputBias},
-                {"mlp_bias", spec.mlpBias}};
+                {"num_hidden_layers", spec.layers.size()},
+                {"num_attention_heads", layer.mixer.heads},
+                {"num_key_value_heads", layer.mixer.keyValueHeads},
+                {"head_dim", roundUp(layer.mixer.headWidth, 2)},
+                {"intermediate_size", layer.mlp.width},
+                {"hidden_act", activationFor(layer.mlp.activation, changes)},
+                {"rms_norm_eps", layer.norm.epsilon},
+                {"rope_theta", layer.mixer.rotary.base},
+                {"attention_dropout", layer.mixer.dropout},
+                {"attention_bias", layer.mixer.outputBias},
+                {"mlp_bias", layer.mlp.bias}};
     if (family != "llama")
-        config["sliding_window"] = spec.slidingWindow > 0 ? Json(spec.slidingWindow) : Json();
-    if (family.starts_with("qwen") && spec.slidingWindow > 0) {
+        config["sliding_window"] = window > 0 ? Json(window) : Json();
+    if (family.starts_with("qwen") && window > 0) {
         config["use_sliding_window"] = true;
-        for (std::int64_t layer = 0; layer < spec.layers; ++layer)
-            config["layer_types"].push_back(spec.layerSlides[layer] ? "sliding_attention" : "full_attention");
+        for (const LayerSpec& each : spec.layers)
+            config["layer_types"].push_back(each.mixer.window > 0 ? "sliding_attention" : "full_attention");
     }
     return config;
 }
@@ -67,7 +70,8 @@ Json llamaConfig(const std::string& family, const DecoderSpec& spec, std::vector
 Json trainerConfigFor(const std::string& family, const DecoderSpec& spec, std::vector<std::string>& changes) {
     const bool runsAsItIs =
         family == "llama" || family == "mistral" || family == "qwen2" || family == "qwen3" || family == "gpt2";
-    const bool isLikeGpt2 = !spec.gatedMlp && spec.heads * spec.headWidth == spec.width;
+    const LayerSpec& layer = spec.layers.front();
+    const bool isLikeGpt2 = !layer.mlp.isGated() && layer.mixer.heads * layer.mixer.headWidth == spec.width;
     if (!runsAsItIs)
         changes.push_back(fmt::format("the {} model replaced by a dense {} of the same dimensions", family,
                                       isLikeGpt2 ? "GPT-2" : "Llama"));

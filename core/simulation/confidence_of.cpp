@@ -20,9 +20,8 @@ constexpr int leastRuns = 3;
 std::string underivedPartOf(const Plan& plan) {
     const Training& training = plan.training;
     const Decoder* decoder = decoderOf(*plan.model);
-    const Naming naming = decoder != nullptr ? decoder->spec.naming : Naming::OfDialect;
     const Parallelism& parallelism = plan.strategy->parallelism;
-    if (naming == Naming::Glm || naming == Naming::ChatGlm)
+    if (decoder != nullptr && decoder->spec.code.isRemote)
         return "this model's own code";
     if (training.preference)
         return "preference training";

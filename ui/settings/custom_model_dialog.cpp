@@ -85,15 +85,17 @@ CustomModelDialog::CustomModelDialog(Session& session, QWidget* parent)
         form->addRow(label, box);
         connect(box, &QSpinBox::valueChanged, this, &CustomModelDialog::check);
     };
-    const bool hasExperts = spec.experts.count > 0;
-    addSize("num_hidden_layers", tr("&Layers"), spec.layers);
+    const LayerSpec& layer = spec.layers.front();
+    const ExpertSpec experts = firstExpertsOf(spec);
+    const bool hasExperts = experts.count > 0;
+    addSize("num_hidden_layers", tr("&Layers"), std::ssize(spec.layers));
     addSize("hidden_size", tr("&Width"), spec.width);
-    addSize("num_attention_heads", tr("&Heads"), spec.heads);
-    addSize("num_key_value_heads", tr("&Key-value heads"), spec.keyValueHeads);
-    addSize("head_dim", tr("Width of a h&ead"), spec.headWidth);
-    addSize("intermediate_size", tr("&MLP or expert width"), hasExperts ? spec.experts.width : spec.mlpWidth);
-    addSize("num_experts", tr("E&xperts"), hasExperts ? spec.experts.count : 8);
-    addSize("num_experts_per_tok", tr("Experts for each &token"), hasExperts ? spec.experts.perToken : 2);
+    addSize("num_attention_heads", tr("&Heads"), layer.mixer.heads);
+    addSize("num_key_value_heads", tr("&Key-value heads"), layer.mixer.keyValueHeads);
+    addSize("head_dim", tr("Width of a h&ead"), layer.mixer.headWidth);
+    addSize("intermediate_size", tr("&MLP or expert width"), hasExperts ? experts.width : layer.mlp.width);
+    addSize("num_experts", tr("E&xperts"), hasExperts ? experts.count : 8);
+    addSize("num_experts_per_tok", tr("Experts for each &token"), hasExperts ? experts.perToken : 2);
     addSize("vocab_size", tr("&Vocabulary"), spec.vocabulary);
     addSize("max_position_embeddings", tr("&Positions"),
             std::max<std::int64_t>(spec.positionTableRows,

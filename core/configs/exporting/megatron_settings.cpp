@@ -14,48 +14,56 @@ Json megatronModel(const Plan& plan) {
         throw InputError(keys::model.text(),
                          "Megatron's GPT takes causal language models, and " + plan.model->family + " is not one");
     const DecoderSpec& spec = decoder->spec;
-    const bool hasExperts = spec.experts.count > 0;
-    const bool isLatent = spec.latent.keyValueRank > 0;
-    const bool isGrouped = spec.keyValueHeads != spec.heads;
-    const bool hasBias = spec.mlpBias || spec.attentionOutputBias;
+    if (!hasUniformDimensions(spec))
+        throw InputError("model", "Megatron's arguments give every layer the same dimensions, and the layers of " +
+                                      plan.model->family + " differ");
+    const LayerSpec& layer = spec.layers.front();
+    const ExpertSpec experts = firstExpertsOf(spec);
+    const bool hasExperts = experts.count > 0;
+    const bool isLatent = layer.mixer.kind == MixerKind::LatentAttention;
+    const bool isGrouped = layer.mixer.keyValueHeads != layer.mixer.heads;
+    const bool hasBias = layer.mlp.bias || layer.mixer.outputBias;
     Json flags{
-        {"num-layers", spec.layers},
+        {"num-layers", spec.layers.size()},
         {"hidden-size", spec.width},
-        {"ffn-hidden-size", spec.mlpWidth},
-        {"num-attention-heads", spec.heads},
+        {"ffn-hidden-size", layer.mlp.width},
+        {"num-attention-heads", layer.mixer.heads},
         {"group-query-attention", onlyIf(isGrouped, true)},
-        {"num-query-groups", onlyIf(isGrouped, spec.keyValueHeads)},
-        {"kv-channels", onlyIf(spec.headWidth * spec.heads != spec.width && !isLatent, spec.headWidth)},
+        {"num-query-groups", onlyIf(isGrouped, layer.mixer.keyValueHeads)},
+        {"kv-channels",
+         onlyIf(layer.mixer.headWidth * layer.mixer.heads != spec.width && !isLatent, layer.mixer.headWidth)},
         {"vocab-size", spec.vocabulary},
         {"max-position-embeddings", std::max(plan.training.sequenceLength, plan.model->longestSequence.value_or(0))},
         {"position-embedding-type", spec.positions == Positions::Learned ? "learned_absolute" : "rope"},
-        {"rotary-base",
-         onlyIf(spec.positions == Positions::Rotary, static_cast<std::int64_t>(std::min(spec.rotaryBase, 1e18)))},
-        {"normalization", spec.norm == NormKind::Layer || spec.norm == NormKind::Fp32Layer ? "LayerNorm" : "RMSNorm"},
-        {"swiglu", onlyIf(spec.gatedMlp, true)},
+        {"rotary-base", onlyIf(spec.positions == Positions::Rotary,
+                               static_cast<std::int64_t>(std::min(layer.mixer.rotary.base, 1e18)))},
+        {"normalization", layer.norm.isLayerNorm() ? "LayerNorm" : "RMSNorm"},
+        {"swiglu", onlyIf(layer.mlp.isGated(), true)},
         {"disable-bias-linear", onlyIf(!hasBias, true)},
-        {"add-qkv-bias", onlyIf(!hasBias && spec.queryKeyValueBias, true)},
-        {"qk-layernorm", onlyIf(spec.queryKeyNorm, true)},
+        {"add-qkv-bias", onlyIf(!hasBias && layer.mixer.queryKeyValueBias, true)},
+        {"qk-layernorm", onlyIf(layer.mixer.queryKeyNorm != QueryKeyNorm::None, true)},
         {"untie-embeddings-and-output-weights", onlyIf(!spec.tiedEmbeddings, true)},
-        {"attention-dropout", spec.attentionDropout},
-        {"hidden-dropout", spec.residualDropout}};
+        {"attention-dropout", layer.mixer.dropout},
+        {"hidden-dropout", layer.residualDropout}};
     if (hasExperts) {
-        flags.update(
-            {{"num-experts", spec.experts.count},
-             {"moe-router-topk", spec.experts.perToken},
-             {"moe-ffn-hidden-size", spec.experts.width},
-             {"moe-shared-expert-intermediate-size", onlyIf(spec.experts.sharedWidth > 0, spec.experts.sharedWidth)}});
-        if (std::count(spec.experts.inLayer.begin(), spec.experts.inLayer.end(), false) > 0)
-            flags["moe-layer-freq"] =
-                Json(std::vector<int>(spec.experts.inLayer.begin(), spec.experts.inLayer.end())).dump();
+        flags.update({{"num-experts", experts.count},
+                      {"moe-router-topk", experts.perToken},
+                      {"moe-ffn-hidden-size", experts.width},
+                      {"moe-shared-expert-intermediate-size", onlyIf(experts.sharedWidth > 0, experts.sharedWidth)}});
+        std::vector<int> hasThem;
+        hasThem.reserve(spec.layers.size());
+        for (const LayerSpec& each : spec.layers)
+            hasThem.push_back(each.mlp.experts ? 1 : 0);
+        if (std::count(hasThem.begin(), hasThem.end(), 0) > 0)
+            flags["moe-layer-freq"] = Json(hasThem).dump();
     }
     if (isLatent)
         flags.update({{"multi-latent-attention", true},
-                      {"q-lora-rank", onlyIf(spec.latent.queryRank > 0, spec.latent.queryRank)},
-                      {"kv-lora-rank", spec.latent.keyValueRank},
-                      {"qk-head-dim", spec.headWidth - spec.rotaryWidth},
-                      {"qk-pos-emb-head-dim", spec.rotaryWidth},
-                      {"v-head-dim", spec.latent.valueWidth}});
+                      {"q-lora-rank", onlyIf(layer.mixer.latent.queryRank > 0, layer.mixer.latent.queryRank)},
+                      {"kv-lora-rank", layer.mixer.latent.keyValueRank},
+                      {"qk-head-dim", layer.mixer.headWidth - layer.mixer.rotary.width},
+                      {"qk-pos-emb-head-dim", layer.mixer.rotary.width},
+                      {"v-head-dim", layer.mixer.latent.valueWidth}});
     return flags;
 }
 

@@ -74,10 +74,14 @@ bool hasSameDimensions(const Json& model, const Json& other) {
     const auto dimensionsOf = [](const Json& of) {
         const Architecture architecture = readArchitecture(PlanDocument(Json{{"model", of}}).modelConfig(), "model");
         const Decoder* decoder = decoderOf(architecture);
-        const DecoderSpec spec = decoder != nullptr ? decoder->spec : DecoderSpec();
-        return std::array{spec.layers,        spec.width,
-                          spec.heads,         spec.vocabulary,
-                          spec.experts.count, spec.experts.count > 0 ? spec.experts.width : spec.mlpWidth};
+        if (decoder == nullptr)
+            return std::vector<std::int64_t>();
+        std::vector dimensions{decoder->spec.width, decoder->spec.vocabulary};
+        const ExpertSpec experts = firstExpertsOf(decoder->spec);
+        for (const LayerSpec& layer : decoder->spec.layers)
+            dimensions.insert(dimensions.end(),
+                              {layer.mixer.heads, experts.count, experts.count > 0 ? experts.width : layer.mlp.width});
+        return dimensions;
     };
     try {
         return dimensionsOf(model) == dimensionsOf(other);

@@ -51,7 +51,7 @@ public:
             if (from != to)
                 plan.changes.push_back(fmt::format(fmt::runtime(words), formatExact(from), formatExact(to)));
         };
-        note(full_.spec.layers, size_.spec.layers, "{} layers cut to {}");
+        note(std::ssize(full_.spec.layers), std::ssize(size_.spec.layers), "{} layers cut to {}");
         note(full_.ranks, size_.ranks, "{} ranks cut to {}");
         note(full_.accumulation, size_.accumulation, "{} accumulation steps cut to {}");
         note(full_.microBatch, size_.microBatch, "micro-batch of {} cut to {}");
@@ -117,7 +117,8 @@ private:
         const Plan plan = document().resolve();
         const auto parameters = static_cast<double>(plan.model->parameterCount().count());
         const auto tokens = static_cast<double>(size_.length * size_.microBatch * size_.accumulation);
-        const double attention = 2.0 * size_.spec.layers * size_.spec.heads * size_.spec.headWidth * size_.length;
+        const MixerSpec& mixer = size_.spec.layers.front().mixer;
+        const double attention = 2.0 * size_.spec.layers.size() * mixer.heads * mixer.headWidth * size_.length;
         const double flops =
             tokens * (plan.training.checkpointing == Checkpointing::None ? 6 : 8) * (parameters + attention);
         const double moved = parameters * static_cast<double>(1 + size_.accumulation);
@@ -152,15 +153,26 @@ private:
         return true;
     }
 
+    bool cutLayers() {
+        std::int64_t layers = std::ssize(size_.spec.layers);
+        const bool cuts = halve(layers, asked_.strategy->spansGpus() ? std::max(size_.ranks, 2) : 2);
+        size_.spec.layers.resize(layers);
+        return cuts;
+    }
+
     bool cutWidth() {
         DecoderSpec& spec = size_.spec;
-        const std::int64_t heads = spec.heads;
-        const bool narrows = halve(spec.heads, 1);
+        const std::int64_t heads = spec.layers.front().mixer.heads;
+        std::int64_t fewer = heads;
+        const bool narrows = halve(fewer, 1);
         if (narrows) {
-            spec.keyValueHeads =
-                std::gcd(std::max<std::int64_t>(spec.keyValueHeads * spec.heads / heads, 1), spec.heads);
-            spec.width = std::max<std::int64_t>(spec.width / heads, 1) * spec.heads;
-            spec.mlpWidth = ceilDiv(spec.mlpWidth * spec.heads, heads);
+            spec.width = std::max<std::int64_t>(spec.width / heads, 1) * fewer;
+            for (LayerSpec& layer : spec.layers) {
+                layer.mixer.heads = fewer;
+                layer.mixer.keyValueHeads =
+                    std::gcd(std::max<std::int64_t>(layer.mixer.keyValueHeads * fewer / heads, 1), fewer);
+                layer.mlp.width = ceilDiv(layer.mlp.width * fewer, heads);
+            }
         }
         return halve(spec.vocabulary, 512) || narrows;
     }
@@ -187,9 +199,8 @@ private:
             size_.ranks = mostRanks();
             return true;
         }
-        return cutBucket() || halve(size_.spec.layers, asked_.strategy->spansGpus() ? std::max(size_.ranks, 2) : 2) ||
-               (onCpu_ && halve(size_.ranks, 2)) || halve(size_.accumulation, 2) || halve(size_.microBatch, 1) ||
-               halve(size_.length, 256) || cutWidth() || halve(size_.length, 16);
+        return cutBucket() || cutLayers() || (onCpu_ && halve(size_.ranks, 2)) || halve(size_.accumulation, 2) ||
+               halve(size_.microBatch, 1) || halve(size_.length, 256) || cutWidth() || halve(size_.length, 16);
     }
 
     const ProbeJob& job_;

@@ -1,5 +1,6 @@
 #include "core/base/spelling.h"
 #include "core/plan/keys/plan_keys.h"
+#include "core/plan/model/decoder.h"
 #include "core/plan/strategy/megatron_options.h"
 
 #include <fmt/core.h>
@@ -85,11 +86,17 @@ void checkTraining(const Form& training, Plan& plan) {
                                plan.training.expertImbalance)
                  : "Every expert is on every GPU that runs its layer, so how tokens are routed does not change the "
                    "figures."});
-    if (plan.model->hasExperts && plan.training.quantization && !isBefore(plan.versions.transformers, {5, 0}))
-        plan.findings.push_back(
-            {"experts_not_quantized", Severity::Warning,
-             "Since transformers 5 a layer's experts are one plain parameter, which bitsandbytes leaves unquantised. "
-             "Earlier releases quantise them: set versions.transformers if you run one."});
+    if (plan.model->hasExperts && plan.training.quantization) {
+        const ExpertSpec experts = firstExpertsOf(decoderOf(*plan.model)->spec);
+        if (!areLinearLayers(experts, plan.versions))
+            plan.findings.push_back({"experts_not_quantized", Severity::Warning,
+                                     areLinearLayers(experts, {.transformers = Version()})
+                                         ? "Since transformers 5 a layer's experts are one plain parameter, which "
+                                           "bitsandbytes leaves unquantised. "
+                                           "Earlier releases quantise them: set versions.transformers if you run one."
+                                         : "In this family a layer's experts are one plain parameter, which "
+                                           "bitsandbytes leaves unquantised."});
+    }
     if (plan.training.optimizer == OptimizerKind::PagedAdamW8Bit ||
         plan.training.optimizer == OptimizerKind::PagedAdamW32Bit)
         plan.findings.push_back(

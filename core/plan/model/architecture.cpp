@@ -1,7 +1,5 @@
 #include "core/plan/model/architecture.h"
 
-#include "core/plan/model/decoder.h"
-
 #include <algorithm>
 
 namespace headroom {
@@ -51,10 +49,6 @@ Elements Architecture::trainableCount() const {
         if (parameter.trainable)
             count += parameter.elements();
     return count;
-}
-
-const Decoder* decoderOf(const Architecture& architecture) {
-    return dynamic_cast<const Decoder*>(architecture.topology.get());
 }
 
 std::vector<ParameterId> Architecture::allParameters() const {

@@ -5,289 +5,188 @@ namespace {
 
 class BlockLayout {
 public:
-    BlockLayout(ArchitectureBuilder& builder, const DecoderSpec& spec, bool hasExperts)
-        : builder_(builder), spec_(spec), hasExperts_(hasExperts) {}
+    BlockLayout(ArchitectureBuilder& builder, const DecoderSpec& spec, const LayerSpec& layer, ModuleId block)
+        : builder_(builder), spec_(spec), layer_(layer), mixer_(layer.mixer), modules_{block} {}
 
-    void add(BlockModules& m) {
-        switch (spec_.naming) {
-        case Naming::Glm:
-            return twoNormBlock(m, "attention");
-        case Naming::ChatGlm:
-            return twoNormBlock(m, "self_attention");
-        case Naming::Megatron:
-            return megatronBlock(m);
-        case Naming::Glm4:
-            return llamaBlock(m);
-        case Naming::BigCode:
-            return gpt2Block(m);
-        case Naming::OfDialect:
-            break;
-        }
-        switch (spec_.dialect) {
-        case Dialect::Llama:
-            return llamaBlock(m);
-        case Dialect::Phi:
-            return phiBlock(m);
-        case Dialect::Phi3:
-            return phi3Block(m);
-        case Dialect::Gpt2:
-            return gpt2Block(m);
-        case Dialect::GptNeox:
-            return neoxBlock(m);
-        case Dialect::GptJ:
-            return gptjBlock(m);
-        case Dialect::Opt:
-            return optBlock(m);
-        case Dialect::Bloom:
-            return twoNormBlock(m, "self_attention");
-        case Dialect::Falcon:
-            return falconBlock(m);
-        }
+    BlockModules build() && {
+        for (const auto& entry : layer_.names)
+            addLayerPart(entry.part, entry.name);
+        return modules_;
     }
 
 private:
-    ModuleId norm(ModuleId parent, const char* name, std::int64_t width = 0) {
-        return addNorm(builder_, spec_, parent, name, width);
-    }
-
-    [[nodiscard]] std::int64_t queryWidth() const { return checkedProduct(spec_.heads, spec_.headWidth); }
-    [[nodiscard]] std::int64_t keyWidth() const { return checkedProduct(spec_.keyValueHeads, spec_.headWidth); }
-
-    ModuleId projection(const BlockModules& m, const char* name, std::int64_t out) {
-        return builder_.linear(m.attention, name, spec_.width, out, spec_.queryKeyValueBias);
-    }
-
-    void fusedQkv(BlockModules& m, const char* name) {
-        m.fusedQkv = projection(m, name, checkedSum(queryWidth(), checkedProduct(2, keyWidth())));
-    }
-
-    void attentionOutput(BlockModules& m, const char* name) {
-        m.attentionOutput = builder_.linear(m.attention, name, queryWidth(), spec_.width, spec_.attentionOutputBias);
-    }
-
-    void queryFirstAttention(BlockModules& m, const char* outputName, const char* queryNorm, const char* keyNorm) {
-        m.attention = builder_.module(m.block, "self_attn");
-        if (spec_.attentionSinks)
-            builder_.parameter(m.attention, "sinks", {spec_.heads});
-        m.query = projection(m, "q_proj", queryWidth());
-        m.key = projection(m, "k_proj", keyWidth());
-        m.value = projection(m, "v_proj", keyWidth());
-        attentionOutput(m, outputName);
-        if (spec_.queryKeyNorm) {
-            m.queryNorm = norm(m.attention, queryNorm, spec_.headWidth);
-            m.keyNorm = norm(m.attention, keyNorm, spec_.headWidth);
+    void addLayerPart(LayerPart part, const std::string& name) {
+        const auto layerNorm = [&] { return addNorm(builder_, layer_.norm, modules_.block, name, spec_.width); };
+        switch (part) {
+        case LayerPart::Mixer:
+            modules_.attention = builder_.module(modules_.block, name);
+            for (const auto& entry : mixer_.names)
+                addMixerPart(entry.part, entry.name);
+            break;
+        case LayerPart::Mlp:
+            modules_.mlp = name.empty() ? ModuleId::None : builder_.module(modules_.block, name);
+            addMlp(name.empty() ? modules_.block : modules_.mlp);
+            break;
+        case LayerPart::MixerNorm:
+            modules_.attentionNorm = layerNorm();
+            break;
+        case LayerPart::MixerOutputNorm:
+            modules_.attentionOutputNorm = layerNorm();
+            break;
+        case LayerPart::MlpNorm:
+            if (layer_.wiring != Wiring::ParallelSharedNorm)
+                modules_.mlpNorm = layerNorm();
+            break;
+        case LayerPart::MlpOutputNorm:
+            modules_.mlpOutputNorm = layerNorm();
+            break;
         }
     }
 
-    void keyFirstAttention(BlockModules& m, const char* name) {
-        m.attention = builder_.module(m.block, name);
-        m.key = projection(m, "k_proj", keyWidth());
-        m.value = projection(m, "v_proj", keyWidth());
-        m.query = projection(m, "q_proj", queryWidth());
-        attentionOutput(m, "out_proj");
+    ModuleId linear(ModuleId parent, const std::string& name, std::int64_t in, std::int64_t out, bool bias) {
+        return layer_.code.transposedWeights ? builder_.transposedLinear(parent, name, in, out)
+                                             : builder_.linear(parent, name, in, out, bias);
     }
 
-    void fusedAttention(BlockModules& m, const char* name) {
-        m.attention = builder_.module(m.block, name);
-        fusedQkv(m, "query_key_value");
-        attentionOutput(m, "dense");
-    }
-
-    void upAndDown(BlockModules& m, ModuleId parent, const char* up, const char* down) {
-        m.up = builder_.linear(parent, up, spec_.width, spec_.mlpWidth, spec_.mlpBias);
-        m.down = builder_.linear(parent, down, spec_.mlpWidth, spec_.width, spec_.mlpBias);
-    }
-
-    void plainMlp(BlockModules& m, const char* up = "dense_h_to_4h", const char* down = "dense_4h_to_h") {
-        m.mlp = builder_.module(m.block, "mlp");
-        upAndDown(m, m.mlp, up, down);
-    }
-
-    void twoNorms(BlockModules& m) {
-        m.attentionNorm = norm(m.block, "input_layernorm");
-        m.mlpNorm = norm(m.block, "post_attention_layernorm");
-    }
-
-    void llamaBlock(BlockModules& m) {
-        spec_.latent.keyValueRank > 0 ? latentAttention(m) : queryFirstAttention(m, "o_proj", "q_norm", "k_norm");
-        gatedMlp(m, spec_.naming == Naming::Glm4 ? "gate_up_proj" : nullptr);
-        if (!spec_.normsAfterBranches)
-            return twoNorms(m);
-        m.attentionNorm = norm(m.block, "input_layernorm");
-        m.attentionOutputNorm = norm(m.block, "post_attention_layernorm");
-        m.mlpNorm = norm(m.block, "pre_feedforward_layernorm");
-        m.mlpOutputNorm = norm(m.block, "post_feedforward_layernorm");
-    }
-
-    void phiBlock(BlockModules& m) {
-        queryFirstAttention(m, "dense", "q_layernorm", "k_layernorm");
-        plainMlp(m, "fc1", "fc2");
-        m.attentionNorm = norm(m.block, "input_layernorm");
-    }
-
-    void phi3Block(BlockModules& m) {
-        m.attention = builder_.module(m.block, "self_attn");
-        attentionOutput(m, "o_proj");
-        fusedQkv(m, "qkv_proj");
-        gatedMlp(m, "gate_up_proj");
-        twoNorms(m);
-    }
-
-    void gpt2Block(BlockModules& m) {
-        const auto layer = [&](ModuleId parent, const char* name, std::int64_t in, std::int64_t out) {
-            return spec_.naming == Naming::BigCode ? builder_.linear(parent, name, in, out, true)
-                                                   : builder_.transposedLinear(parent, name, in, out);
+    void addMixerPart(MixerPart part, const std::string& name) {
+        const ModuleId parent = modules_.attention;
+        const bool isLatent = mixer_.kind == MixerKind::LatentAttention;
+        const LatentSpec& latent = mixer_.latent;
+        const std::int64_t queryWidth = checkedProduct(mixer_.heads, mixer_.headWidth);
+        const std::int64_t keyWidth = checkedProduct(mixer_.keyValueHeads, mixer_.headWidth);
+        const auto project = [&](std::int64_t out) {
+            return linear(parent, name, spec_.width, out, mixer_.queryKeyValueBias);
         };
-        m.attentionNorm = norm(m.block, "ln_1");
-        m.attention = builder_.module(m.block, "attn");
-        m.fusedQkv = layer(m.attention, "c_attn", spec_.width, queryWidth() + 2 * keyWidth());
-        m.attentionOutput = layer(m.attention, "c_proj", spec_.width, spec_.width);
-        m.mlpNorm = norm(m.block, "ln_2");
-        m.mlp = builder_.module(m.block, "mlp");
-        m.up = layer(m.mlp, "c_fc", spec_.width, spec_.mlpWidth);
-        m.down = layer(m.mlp, "c_proj", spec_.mlpWidth, spec_.width);
-    }
-
-    void neoxBlock(BlockModules& m) {
-        twoNorms(m);
-        fusedAttention(m, "attention");
-        plainMlp(m);
-    }
-
-    void gptjBlock(BlockModules& m) {
-        m.attentionNorm = norm(m.block, "ln_1");
-        keyFirstAttention(m, "attn");
-        builder_.buffer(m.attention, "embed_positions", {spec_.positionTableRows, spec_.rotaryWidth});
-        plainMlp(m, "fc_in", "fc_out");
-    }
-
-    void optBlock(BlockModules& m) {
-        keyFirstAttention(m, "self_attn");
-        m.attentionNorm = norm(m.block, "self_attn_layer_norm");
-        upAndDown(m, m.block, "fc1", "fc2");
-        m.mlpNorm = norm(m.block, "final_layer_norm");
-    }
-
-    void twoNormBlock(BlockModules& m, const char* attentionName) {
-        m.attentionNorm = norm(m.block, "input_layernorm");
-        fusedAttention(m, attentionName);
-        m.mlpNorm = norm(m.block, "post_attention_layernorm");
-        spec_.gatedMlp ? gatedMlp(m, "dense_h_to_4h", "dense_4h_to_h") : plainMlp(m);
-    }
-
-    void falconBlock(BlockModules& m) {
-        fusedAttention(m, "self_attention");
-        plainMlp(m);
-        if (!spec_.parallelBranches)
-            m.mlpNorm = norm(m.block, "post_attention_layernorm");
-        const bool normPerBranch = spec_.parallelBranches && !spec_.sharedBranchNorm;
-        m.attentionNorm = norm(m.block, normPerBranch ? "ln_attn" : "input_layernorm");
-        if (normPerBranch)
-            m.mlpNorm = norm(m.block, "ln_mlp");
-    }
-
-    void latentAttention(BlockModules& m) {
-        const LatentSpec& latent = spec_.latent;
-        m.attention = builder_.module(m.block, "self_attn");
-        if (latent.queryRank > 0) {
-            m.queryDown = projection(m, "q_a_proj", latent.queryRank);
-            m.queryNorm = norm(m.attention, "q_a_layernorm", latent.queryRank);
+        const auto expandLatent = [&](std::int64_t rank, std::int64_t perHead) {
+            return linear(parent, name, rank > 0 ? rank : spec_.width, checkedProduct(mixer_.heads, perHead), false);
+        };
+        // Latent attention normalises its narrow projections, and the other kinds each head.
+        const auto norm = [&](std::int64_t rank) {
+            const std::int64_t width = isLatent                                    ? rank
+                                       : mixer_.queryKeyNorm != QueryKeyNorm::None ? mixer_.headWidth
+                                                                                   : 0;
+            return width > 0 ? addNorm(builder_, layer_.norm, parent, name, width) : ModuleId::None;
+        };
+        switch (part) {
+        case MixerPart::Query:
+            modules_.query = isLatent ? expandLatent(latent.queryRank, mixer_.headWidth) : project(queryWidth);
+            break;
+        case MixerPart::Key:
+            modules_.key =
+                isLatent ? expandLatent(latent.keyValueRank, mixer_.headWidth - mixer_.rotary.width + latent.valueWidth)
+                         : project(keyWidth);
+            break;
+        case MixerPart::Value:
+            modules_.value = project(keyWidth);
+            break;
+        case MixerPart::FusedQkv:
+            modules_.fusedQkv = project(checkedSum(queryWidth, checkedProduct(2, keyWidth)));
+            break;
+        case MixerPart::Output:
+            modules_.attentionOutput =
+                linear(parent, name, isLatent ? checkedProduct(mixer_.heads, latent.valueWidth) : queryWidth,
+                       spec_.width, mixer_.outputBias);
+            break;
+        case MixerPart::QueryNorm:
+            modules_.queryNorm = norm(latent.queryRank);
+            break;
+        case MixerPart::KeyNorm:
+            modules_.keyNorm = norm(latent.keyValueRank);
+            break;
+        case MixerPart::QueryDown:
+            if (latent.queryRank > 0)
+                modules_.queryDown = project(latent.queryRank);
+            break;
+        case MixerPart::KeyValueDown:
+            modules_.keyValueDown = project(latent.keyValueRank + mixer_.rotary.width);
+            break;
+        case MixerPart::Sinks:
+            if (mixer_.hasSinks)
+                builder_.parameter(parent, name, {mixer_.heads});
+            break;
+        case MixerPart::PositionTable:
+            builder_.buffer(parent, name, {spec_.positionTableRows, mixer_.rotary.width});
+            break;
         }
-        m.query = builder_.linear(m.attention, latent.queryRank > 0 ? "q_b_proj" : "q_proj",
-                                  latent.queryRank > 0 ? latent.queryRank : spec_.width, queryWidth(), false);
-        m.keyValueDown = projection(m, "kv_a_proj_with_mqa", latent.keyValueRank + spec_.rotaryWidth);
-        m.keyNorm = norm(m.attention, "kv_a_layernorm", latent.keyValueRank);
-        m.key = builder_.linear(m.attention, "kv_b_proj", latent.keyValueRank,
-                                checkedProduct(spec_.heads, spec_.headWidth - spec_.rotaryWidth + latent.valueWidth),
-                                false);
-        m.attentionOutput = builder_.linear(m.attention, "o_proj", checkedProduct(spec_.heads, latent.valueWidth),
-                                            spec_.width, spec_.attentionOutputBias);
     }
 
-    void addRouter(BlockModules& m) {
-        const ExpertSpec& experts = spec_.experts;
-        m.router = builder_.module(m.mlp, experts.router == Router::GptOss ? "router" : "gate", ModuleKind::Other);
-        builder_.parameter(m.router, "weight", {experts.count, spec_.width});
+    void addMlp(ModuleId parent) {
+        const MlpSpec& mlp = layer_.mlp;
+        if (!mlp.experts)
+            return addDenseMlp(parent, mlp.width);
+        addExperts(*mlp.experts, parent);
+        if (mlp.experts->sharedWidth > 0)
+            addDenseMlp(builder_.module(parent, "shared_experts"), mlp.experts->sharedWidth);
+    }
+
+    void addDenseMlp(ModuleId parent, std::int64_t width) {
+        const bool bias = layer_.mlp.bias;
+        for (const auto& entry : layer_.mlp.names) {
+            switch (entry.part) {
+            case MlpPart::Gate:
+                modules_.gate = linear(parent, entry.name, spec_.width, width, bias);
+                break;
+            case MlpPart::Up:
+                modules_.up = linear(parent, entry.name, spec_.width, width, bias);
+                break;
+            case MlpPart::FusedGateUp:
+                modules_.fusedGateUp = linear(parent, entry.name, spec_.width, 2 * width, bias);
+                break;
+            case MlpPart::Down:
+                modules_.down = linear(parent, entry.name, width, spec_.width, bias);
+                break;
+            }
+        }
+    }
+
+    void addRouter(const ExpertSpec& experts, ModuleId parent) {
+        modules_.router =
+            builder_.module(parent, experts.router == Router::GptOss ? "router" : "gate", ModuleKind::Other);
+        builder_.parameter(modules_.router, "weight", {experts.count, spec_.width});
         if (experts.router == Router::GptOss)
-            builder_.parameter(m.router, "bias", {experts.count});
+            builder_.parameter(modules_.router, "bias", {experts.count});
         if (experts.router == Router::DeepSeekV3)
-            builder_.buffer(m.router, "e_score_correction_bias", {experts.count});
+            builder_.buffer(modules_.router, "e_score_correction_bias", {experts.count});
     }
 
-    void addExperts(BlockModules& m) {
-        const ExpertSpec& experts = spec_.experts;
+    void addExperts(const ExpertSpec& experts, ModuleId parent) {
         const bool isGptOss = experts.router == Router::GptOss;
         const bool routerComesFirst = isGptOss || experts.router == Router::Mixtral;
         if (routerComesFirst)
-            addRouter(m);
-        m.experts = builder_.module(m.mlp, "experts", ModuleKind::Experts);
+            addRouter(experts, parent);
+        modules_.experts = builder_.module(parent, "experts", ModuleKind::Experts);
         const std::int64_t count = experts.count / spec_.slice.experts;
         const auto addLayer = [&](const std::string& name, std::int64_t in, std::int64_t out) {
-            builder_.parameter(m.experts, name, isGptOss ? Shape{count, in, out} : Shape{count, out, in});
+            builder_.parameter(modules_.experts, name, isGptOss ? Shape{count, in, out} : Shape{count, out, in});
             if (isGptOss)
-                builder_.parameter(m.experts, name + "_bias", {count, out});
+                builder_.parameter(modules_.experts, name + "_bias", {count, out});
         };
-        addLayer(spec_.gatedMlp ? "gate_up_proj" : "up_proj", spec_.width, (spec_.gatedMlp ? 2 : 1) * experts.width);
+        const bool gated = layer_.mlp.isGated();
+        addLayer(gated ? "gate_up_proj" : "up_proj", spec_.width, (gated ? 2 : 1) * experts.width);
         addLayer("down_proj", experts.width, spec_.width);
         if (!routerComesFirst)
-            addRouter(m);
-    }
-
-    /// With one layer for the gate and the up-projection if `fusedName` is given.
-    void gatedMlp(BlockModules& m, const char* fusedName, const char* downName = "down_proj") {
-        m.mlp = builder_.module(m.block, "mlp");
-        if (hasExperts_)
-            addExperts(m);
-        const std::int64_t width = hasExperts_ ? spec_.experts.sharedWidth : spec_.mlpWidth;
-        if (width == 0)
-            return;
-        const ModuleId parent = hasExperts_ ? builder_.module(m.mlp, "shared_experts") : m.mlp;
-        if (fusedName != nullptr) {
-            m.fusedGateUp = builder_.linear(parent, fusedName, spec_.width, 2 * width, spec_.mlpBias);
-        } else {
-            m.gate = builder_.linear(parent, "gate_proj", spec_.width, width, spec_.mlpBias);
-            m.up = builder_.linear(parent, "up_proj", spec_.width, width, spec_.mlpBias);
-        }
-        m.down = builder_.linear(parent, downName, width, spec_.width, spec_.mlpBias);
-    }
-
-    void megatronBlock(BlockModules& m) {
-        m.attentionNorm = norm(m.block, "input_layernorm");
-        if (spec_.latent.keyValueRank > 0) {
-            latentAttention(m);
-        } else {
-            m.attention = builder_.module(m.block, "self_attention");
-            attentionOutput(m, "linear_proj");
-            fusedQkv(m, "linear_qkv");
-            // Megatron's learnable softmax is gpt-oss's attention sink: one offset for each head.
-            if (spec_.attentionSinks)
-                builder_.parameter(m.attention, "softmax_offset", {spec_.heads});
-            m.queryNorm = spec_.queryKeyNorm ? norm(m.attention, "q_layernorm", spec_.headWidth) : ModuleId::None;
-            m.keyNorm = spec_.queryKeyNorm ? norm(m.attention, "k_layernorm", spec_.headWidth) : ModuleId::None;
-        }
-        m.mlpNorm = norm(m.block, "pre_mlp_layernorm");
-        spec_.gatedMlp || hasExperts_ ? gatedMlp(m, "linear_fc1", "linear_fc2")
-                                      : plainMlp(m, "linear_fc1", "linear_fc2");
+            addRouter(experts, parent);
     }
 
     ArchitectureBuilder& builder_;
     const DecoderSpec& spec_;
-    bool hasExperts_;
+    const LayerSpec& layer_;
+    const MixerSpec& mixer_;
+    BlockModules modules_;
 };
 
 } // namespace
 
-ModuleId addNorm(ArchitectureBuilder& builder, const DecoderSpec& spec, ModuleId parent, const char* name,
+ModuleId addNorm(ArchitectureBuilder& builder, const NormSpec& norm, ModuleId parent, const std::string& name,
                  std::int64_t width) {
-    if (!spec.normsHaveWeights)
+    if (!norm.hasWeights)
         return builder.module(parent, name, ModuleKind::Norm);
-    return builder.norm(parent, name, width != 0 ? width : spec.width, spec.norm == NormKind::Layer);
+    return builder.norm(parent, name, width, norm.kind == NormKind::Layer);
 }
 
-BlockModules layOutBlock(ArchitectureBuilder& builder, const DecoderSpec& spec, ModuleId list, std::int64_t layer) {
-    BlockModules modules{builder.block(list, std::to_string(spec.slice.firstLayer + layer))};
-    BlockLayout(builder, spec, !spec.experts.inLayer.empty() && spec.experts.inLayer[layer]).add(modules);
-    return modules;
+BlockModules layOutBlock(ArchitectureBuilder& builder, const DecoderSpec& spec, ModuleId list, std::size_t layer) {
+    const ModuleId block = builder.block(list, std::to_string(spec.slice.firstLayer + layer));
+    return BlockLayout(builder, spec, spec.layers[layer], block).build();
 }
 
 } // namespace headroom

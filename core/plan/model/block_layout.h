@@ -5,11 +5,10 @@
 
 namespace headroom {
 
-/// A norm of the decoder's kind, over its width unless another is given.
-ModuleId addNorm(ArchitectureBuilder& builder, const DecoderSpec& spec, ModuleId parent, const char* name,
-                 std::int64_t width = 0);
+ModuleId addNorm(ArchitectureBuilder& builder, const NormSpec& norm, ModuleId parent, const std::string& name,
+                 std::int64_t width);
 
-/// One block's modules, named and ordered as its family's code has them.
-BlockModules layOutBlock(ArchitectureBuilder& builder, const DecoderSpec& spec, ModuleId list, std::int64_t layer);
+/// Adds the modules of `spec.layers[layer]` to `list`.
+BlockModules layOutBlock(ArchitectureBuilder& builder, const DecoderSpec& spec, ModuleId list, std::size_t layer);
 
 } // namespace headroom

@@ -1,133 +1,88 @@
 #pragma once
 
 #include "core/plan/model/architecture.h"
+#include "core/plan/model/layer.h"
+#include "core/plan/versions.h"
 
 namespace headroom {
 
-/// Whose modelling code a block follows. Families that copy one another's code share a dialect.
-enum class Dialect : std::uint8_t { Llama, Phi, Phi3, Gpt2, GptNeox, GptJ, Opt, Bloom, Falcon };
-
-/// Whose module names and order a family has, where they are not its dialect's.
-enum class Naming : std::uint8_t { OfDialect, Glm, Glm4, ChatGlm, BigCode, Megatron };
-
-enum class NormKind : std::uint8_t {
-    Layer,
-    Rms,       ///< normalises in fp32, casts back, then scales
-    GemmaRms,  ///< scales by 1 + weight while still in fp32
-    Fp32Rms,   ///< scales by the weight while still in fp32
-    T5Rms,     ///< only its variance is in fp32
-    FusedRms,  ///< one kernel
-    Fp32Layer, ///< LayerNorm of an fp32 copy
-};
-
 enum class Positions : std::uint8_t { Rotary, Learned, Alibi };
-
-enum class Activation : std::uint8_t {
-    Relu,
-    ReluSquared,
-    Silu,
-    Gelu,      ///< one kernel, exact
-    GeluTanh,  ///< one kernel, tanh approximation
-    GeluNew,   ///< the tanh approximation spelled out in Python, which keeps four tensors
-    GeluFast,  ///< likewise, with another spelling
-    GeluQuick, ///< x * sigmoid(1.702 x)
-    GeluBloom, ///< spelled out inside a custom autograd function
-};
-
-enum class Router : std::uint8_t { Mixtral, Qwen, DeepSeekV2, DeepSeekV3, GptOss };
-
-struct ExpertSpec {
-    Router router = Router::Mixtral;
-    std::int64_t count = 0;
-    std::int64_t perToken = 0;
-    std::int64_t width = 0;
-    std::int64_t sharedWidth = 0;
-    std::vector<bool> inLayer; ///< empty in a dense model
-};
-
-/// DeepSeek's attention; all zero in other families.
-struct LatentSpec {
-    std::int64_t queryRank = 0;
-    std::int64_t keyValueRank = 0;
-    std::int64_t valueWidth = 0;
-};
 
 /// What part of a model one rank holds, once its dimensions have been divided.
 struct ModelSlice {
     bool hasEmbedding = true;
     bool hasHead = true;
     int firstLayer = 0;
-    int chunks = 1;         ///< of an interleaved pipeline
-    int sequenceShares = 1; ///< between the branches, a rank holds one of this many shares of its tokens
-    int context = 1;
-    bool allToAll = false;
-    int experts = 1; ///< the ranks that share them
-    bool fusedKernels = false;
+    int chunks = 1;            ///< the separate runs of layers that it holds in an interleaved pipeline
+    int sequenceShares = 1;    ///< between the branches, a rank holds one of this many shares of its tokens
+    int context = 1;           ///< the ranks that share each sequence under context parallelism
+    bool allToAll = false;     ///< those ranks trade tokens for heads, instead of passing keys round a ring
+    int experts = 1;           ///< the ranks that share a layer's experts
+    bool fusedKernels = false; ///< runs as Megatron does, with Transformer Engine's kernels
     int layersPerCheckpoint = 1;
     int checkpointedLayers = INT32_MAX; ///< from the start of each chunk
 };
 
-/// The dimensions and variants of a causal language model.
+/// What a family's Python does around its layers, where that changes what is allocated. The defaults are Llama's.
+struct BodyCode {
+    bool storesEmbeddingScale = false;   ///< as a buffer of the embedding
+    bool holdsDroppedEmbeddings = false; ///< a variable holds the embeddings after their dropout, not before it
+    bool makesMaskOfOnes = false;        ///< and counts positions from it, so each sequence has its own row of them
+    bool makesPositions = true;
+    bool alwaysBuildsMask = false; ///< even where SDPA could do without one
+    bool mergesAlibiIntoMask = false;
+    std::optional<Behaviour> ownLoss;    ///< with this behaviour, it takes the loss itself, in the logits' type
+    bool cachedUnderCheckpoints = false; ///< see Behaviour::CacheUnderCheckpoints
+    bool isRemote = false;               ///< it comes with the checkpoint, not with transformers
+    bool splitsUnderFsdp2 = false;       ///< tensor and context parallelism are modelled for it
+    bool matchesMegatronGpt = false;     ///< Megatron's GPT of these dimensions is the same model
+};
+
+/// A causal language model: a list of layers, and what comes before and after them.
 struct DecoderSpec {
-    Dialect dialect = Dialect::Llama;
-    Naming naming = Naming::OfDialect;
+    std::vector<LayerSpec> layers;
+
     std::int64_t vocabulary = 0;
     std::int64_t width = 0;
     std::int64_t embeddingWidth = 0; ///< differs from width only where OPT projects in and out
-    std::int64_t layers = 0;
-    std::int64_t heads = 0;
-    std::int64_t keyValueHeads = 0;
-    std::int64_t headWidth = 0;
-    std::int64_t mlpWidth = 0;
-
-    NormKind norm = NormKind::Rms;
-    double normEpsilon = 1e-6;
-    Activation activation = Activation::Silu;
-    bool gatedMlp = true;
     bool tiedEmbeddings = false;
+    bool scalesEmbeddings = false;
+    double embeddingDropout = 0;
 
     Positions positions = Positions::Rotary;
     std::int64_t positionTableRows = 0;
-    std::int64_t rotaryWidth = 0;
-    double rotaryBase = 10000;
-
-    std::int64_t slidingWindow = 0;
-    std::vector<bool> layerSlides; ///< one entry a layer
-    bool buildsEveryMask = false;  ///< builds the full and the sliding mask even if no layer takes one
-    bool rotaryPerLayerType = false;
-
-    bool queryKeyValueBias = false;
-    bool attentionOutputBias = false;
-    bool mlpBias = false;
-    bool headBias = false;
-
-    bool queryKeyNorm = false;
-    bool normsAfterBranches = false; ///< Gemma's extra norm on each branch's output
-    bool normsBeforeBranches = true; ///< false: the norm follows the residual sum
-    bool normsHaveWeights = true;
-    bool finalNorm = true;
-    bool parallelBranches = false; ///< attention and MLP both read the block's input
-    bool sharedBranchNorm = false; ///< and through one norm
-    bool residualFromNorm = false;
-    bool groupedFusedQkv = false; ///< Falcon's new decoder architecture
-    bool upcastAttention = false; ///< GPT-2's reorder_and_upcast_attn
-
-    bool scalesEmbeddings = false;
-    bool scalesResidualsAndLogits = false;
-    bool capsAttentionScores = false;
-    bool capsLogits = false;
-
-    double embeddingDropout = 0;
-    double attentionDropout = 0;
-    double residualDropout = 0;
-
     bool spanPositions = false; ///< GLM's second position table
     bool rotatesInFp32 = false;
-    bool attentionSinks = false;
-    ExpertSpec experts;
-    LatentSpec latent;
+    std::vector<std::int64_t> windowsAlwaysMasked; ///< their masks are built even if no layer takes them
+
+    NormSpec norm; ///< of the norms outside the layers
+    bool finalNorm = true;
+    bool headBias = false;
+    bool scalesLogits = false;
+    bool capsLogits = false;
+
+    BodyCode code;
+    ModuleNames<BodyPart> names = llamaBodyNames();
     ModelSlice slice;
 };
+
+/// The tables that the layers use, each once, in the order in which a forward pass makes them.
+std::vector<RotarySpec> rotaryTablesOf(const DecoderSpec& spec);
+
+/// The window of each mask that a forward pass builds, ascending. Zero is the whole past.
+std::vector<std::int64_t> maskWindowsOf(const DecoderSpec& spec);
+
+/// Zero if no layer slides.
+std::int64_t narrowestWindowOf(const DecoderSpec& spec);
+
+/// Those of the first layer that has any. Their count is zero in a dense model.
+ExpertSpec firstExpertsOf(const DecoderSpec& spec);
+
+/// Whether each expert is made of linear layers, which bitsandbytes quantises, and not a slice of one parameter.
+bool areLinearLayers(const ExpertSpec& experts, const Versions& versions);
+
+/// Whether one mixer, one dense MLP and one set of experts describe every layer. Windows may differ.
+bool hasUniformDimensions(const DecoderSpec& spec);
 
 /// One block's modules by the part they play. None where the family has no such module.
 struct BlockModules {
@@ -145,7 +100,7 @@ struct BlockModules {
 
     ModuleId router = ModuleId::None;
     ModuleId experts = ModuleId::None;
-    ModuleId mlp = ModuleId::None; ///< beside experts, its layers are the shared expert's
+    ModuleId mlp = ModuleId::None; ///< in a layer with experts, the four below belong to the shared expert
     ModuleId gate = ModuleId::None;
     ModuleId up = ModuleId::None;
     ModuleId fusedGateUp = ModuleId::None;
@@ -166,13 +121,13 @@ struct Decoder : Topology {
     ModuleId projectIn = ModuleId::None;
     ModuleId projectOut = ModuleId::None;
     ModuleId rotary = ModuleId::None;
-    std::vector<BlockModules> blocks;
+    std::vector<BlockModules> blocks; ///< one for each of spec.layers
     ModuleId finalNorm = ModuleId::None;
     ModuleId head = ModuleId::None;
 };
 
-/// Gemma 3 keeps one rotary table for its sliding layers and one for the others.
-int rotaryTableCount(const DecoderSpec& spec);
+/// Those that a module of ModuleKind::Experts holds.
+const ExpertSpec& expertsIn(const Decoder& decoder, ModuleId module);
 
 /// Null if the model is of another kind.
 const Decoder* decoderOf(const Architecture& architecture);

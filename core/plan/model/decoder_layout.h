@@ -4,7 +4,7 @@
 
 namespace headroom {
 
-/// The modules and parameters of a decoder, named and ordered as its dialect's code in transformers has them.
-Architecture layOutDecoder(std::string family, const DecoderSpec& spec);
+/// The modules and parameters of a decoder, named and ordered as its spec says.
+Architecture layOutDecoder(std::string family, DecoderSpec spec);
 
 } // namespace headroom

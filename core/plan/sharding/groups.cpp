@@ -1,5 +1,7 @@
 #include "core/plan/sharding/groups.h"
 
+#include "core/plan/model/decoder.h"
+
 #include "core/plan/strategy/deepspeed_options.h"
 #include "core/plan/strategy/pytorch_options.h"
 
@@ -120,7 +122,8 @@ bool isQuantizable(const Plan& plan, const Architecture& model, ParameterId id) 
     const Parameter& parameter = model[id];
     const ModuleKind kind = model[parameter.module].kind;
     if (kind == ModuleKind::Experts)
-        return parameter.shape.axes() == 3 && isBefore(plan.versions.transformers, {5, 0});
+        return parameter.shape.axes() == 3 &&
+               areLinearLayers(expertsIn(*decoderOf(model), parameter.module), plan.versions);
     return (kind == ModuleKind::Linear || kind == ModuleKind::TransposedLinear) && parameter.module != model.head &&
            parameter.shape.axes() == 2 && !parameter.isAdapter;
 }

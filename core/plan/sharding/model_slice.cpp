@@ -1,6 +1,7 @@
 #include "core/plan/sharding/model_slice.h"
 
 #include "core/plan/model/decoder_layout.h"
+#include "core/plan/model/megatron_modules.h"
 #include "core/plan/strategy/megatron_options.h"
 #include "core/plan/tuning.h"
 
@@ -12,23 +13,19 @@ namespace {
 /// Megatron's GPT with the family's dimensions.
 void useMegatronsCode(DecoderSpec& spec, const Plan& plan) {
     const auto& options = *plan.strategy->as<MegatronOptions>();
-    spec.dialect = spec.latent.keyValueRank > 0 ? Dialect::Llama : Dialect::Phi3;
-    spec.naming = Naming::Megatron;
-    spec.norm = spec.norm == NormKind::Layer || spec.norm == NormKind::Fp32Layer ? NormKind::Layer : NormKind::FusedRms;
-    spec.activation = spec.gatedMlp ? Activation::Silu : Activation::Gelu;
-    spec.positions = spec.positions == Positions::Alibi ? Positions::Rotary : spec.positions;
-    spec.rotaryWidth = spec.rotaryWidth > 0 ? spec.rotaryWidth : spec.headWidth;
-    spec.embeddingWidth = spec.width;
-    spec.parallelBranches = spec.sharedBranchNorm = spec.upcastAttention = spec.spanPositions = false;
+    useMegatronsModules(spec);
     spec.slice.fusedKernels = true;
     spec.slice.layersPerCheckpoint = options.layersPerCheckpoint;
     spec.slice.checkpointedLayers = options.recomputedLayers.value_or(INT32_MAX);
 }
 
-template <class Value>
-void keepLayers(std::vector<Value>& perLayer, std::int64_t first, std::int64_t count) {
-    if (!perLayer.empty())
-        perLayer = {perLayer.begin() + first, perLayer.begin() + first + count};
+/// Tensor parallelism gives each rank a share of the heads and of each MLP's units.
+void divideLayer(LayerSpec& layer, int ranks) {
+    for (std::int64_t* size : {&layer.mixer.heads, &layer.mixer.keyValueHeads, &layer.mlp.width})
+        *size = ceilDiv(*size, ranks);
+    if (layer.mlp.experts)
+        for (std::int64_t* size : {&layer.mlp.experts->width, &layer.mlp.experts->sharedWidth})
+            *size = ceilDiv(*size, ranks);
 }
 
 } // namespace
@@ -39,9 +36,8 @@ Plan planOfStage(const Plan& plan, int stage) {
     if (p.usesMegatron)
         useMegatronsCode(spec, plan);
     spec.vocabulary = roundUp(ceilDiv(spec.vocabulary, p.tensor), p.vocabularyStep);
-    for (std::int64_t* size :
-         {&spec.heads, &spec.keyValueHeads, &spec.mlpWidth, &spec.experts.width, &spec.experts.sharedWidth})
-        *size = ceilDiv(*size, p.tensor);
+    for (LayerSpec& layer : spec.layers)
+        divideLayer(layer, p.tensor);
 
     ModelSlice& slice = spec.slice;
     slice.sequenceShares = p.splitsSequence ? p.tensor : 1;
@@ -54,14 +50,13 @@ Plan planOfStage(const Plan& plan, int stage) {
         slice.hasEmbedding = stage == 0;
         slice.hasHead = stage + 1 == p.pipeline();
         spec.tiedEmbeddings = false; // each end keeps its own copy
-        spec.layers = p.stageLayers[stage];
-        keepLayers(spec.layerSlides, slice.firstLayer, spec.layers);
-        keepLayers(spec.experts.inLayer, slice.firstLayer, spec.layers);
+        spec.layers.erase(spec.layers.begin(), spec.layers.begin() + slice.firstLayer);
+        spec.layers.resize(p.stageLayers[stage]);
     }
 
     Plan local = plan;
     if (p.splitsModel()) {
-        local.model = std::make_shared<Architecture>(layOutDecoder(plan.model->family, spec));
+        local.model = std::make_shared<Architecture>(layOutDecoder(plan.model->family, std::move(spec)));
     } else { // the weights are as they were, adapters and all
         auto model = std::make_shared<Architecture>(*plan.model);
         auto decoder = std::make_shared<Decoder>(*decoderOf(*plan.model));

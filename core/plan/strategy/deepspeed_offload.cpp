@@ -6,7 +6,6 @@
 namespace headroom {
 namespace {
 
-constexpr Version pinsByDefaultSince{0, 19, 5};
 constexpr Range<std::int64_t> bufferCounts{0, 1 << 16};
 
 bool readLegacyOffload(Form& zero, std::string_view legacy, std::string_view current) {
@@ -128,7 +127,7 @@ void dropIdleOffload(Plan& plan, DeepSpeedOptions& options) {
 } // namespace
 
 void readZeroOffload(Form& zero, Plan& plan, DeepSpeedOptions& options) {
-    const bool pinsByDefault = !isBefore(plan.versions.deepspeed, pinsByDefaultSince);
+    const bool pinsByDefault = !plan.versions.has(Behaviour::OffloadUnpinnedByDefault);
     readOptimizerOffload(zero, pinsByDefault, options);
     readParameterOffload(zero, pinsByDefault, options);
     zero.ignore("cpu_offload_use_pin_memory");

@@ -87,6 +87,18 @@ void readPipeline(Form& form, const Plan& plan, bool forMegatron, Parallelism& p
                         plan.training.gradientAccumulation));
 }
 
+void checkLayerDivisions(const Form& form, const LayerSpec& layer, const Parallelism& p) {
+    const MixerSpec& mixer = layer.mixer;
+    requireDivisor(form, keys::parallel::tensor, p.tensor, std::gcd(mixer.heads, mixer.keyValueHeads),
+                   mixer.keyValueHeads < mixer.heads ? "key-value heads" : "attention heads");
+    requireDivisor(form, keys::parallel::tensor, p.tensor, layer.mlp.unitWidth(), "units of the MLP");
+    if (p.allToAll)
+        requireDivisor(form, keys::parallel::context, p.context, mixer.keyValueHeads / p.tensor,
+                       "key-value heads of a rank, which all-to-all shares out");
+    if (layer.mlp.experts)
+        requireDivisor(form, keys::parallel::expert, p.expert, layer.mlp.experts->count, "experts");
+}
+
 void checkDivisions(const Form& form, const Plan& plan, const Parallelism& p) {
     const Decoder* decoder = decoderOf(*plan.model);
     if (decoder == nullptr)
@@ -94,30 +106,23 @@ void checkDivisions(const Form& form, const Plan& plan, const Parallelism& p) {
                            fmt::format("model parallelism is modelled for causal language models, and {} is not one",
                                        plan.model->family));
     const DecoderSpec& spec = decoder->spec;
-    if (!p.usesMegatron && (p.tensor > 1 || p.context > 1) && spec.dialect != Dialect::Llama &&
-        spec.dialect != Dialect::Phi3)
+    if (!p.usesMegatron && (p.tensor > 1 || p.context > 1) && !spec.code.splitsUnderFsdp2)
         form.refuse(
             p.tensor > 1 ? keys::parallel::tensor : keys::parallel::context,
             fmt::format("under FSDP2 it is modelled for Llama-style models, and {} is not one", plan.model->family));
     if (p.usesMegatron && plan.training.attention == AttentionKind::Eager && p.context > 1)
         form.refuse(keys::parallel::context, R"(needs fused attention, not "eager")");
-    requireDivisor(form, keys::parallel::tensor, p.tensor, std::gcd(spec.heads, spec.keyValueHeads),
-                   spec.keyValueHeads < spec.heads ? "key-value heads" : "attention heads");
-    requireDivisor(form, keys::parallel::tensor, p.tensor, spec.experts.count > 0 ? spec.experts.width : spec.mlpWidth,
-                   "units of the MLP");
+    for (const LayerSpec& layer : spec.layers)
+        checkLayerDivisions(form, layer, p);
     requireDivisor(form, keys::parallel::context, p.context,
                    plan.training.sequenceLength / (p.context > 1 ? 2 : 1) + (plan.training.sequenceLength == 1 ? 1 : 0),
                    "pairs of tokens");
-    if (p.allToAll)
-        requireDivisor(form, keys::parallel::context, p.context, spec.keyValueHeads / p.tensor,
-                       "key-value heads of a rank, which all-to-all shares out");
     if (p.splitsSequence)
         requireDivisor(form, keys::parallel::tensor, p.tensor, plan.training.sequenceLength / p.context,
                        "tokens of a rank, which sequence parallelism shares out");
-    if (p.expert > 1 && spec.experts.count == 0)
+    if (p.expert > 1 && !plan.model->hasExperts)
         form.refuse(keys::parallel::expert,
                     fmt::format("this {} model has no experts, so it must be 1, not {}", plan.model->family, p.expert));
-    requireDivisor(form, keys::parallel::expert, p.expert, spec.experts.count, "experts");
 
     const int world = plan.cluster.worldSize();
     const std::int64_t product = std::int64_t{p.tensor} * p.pipeline() * std::lcm(p.context, p.expert);

@@ -17,7 +17,7 @@ namespace {
 Tensor callHead(const Decoder& decoder, const Tensor& hidden) {
     const DecoderSpec& spec = decoder.spec;
     Tensor logits = callColumnLinear(decoder.head, hidden, spec.slice);
-    if (spec.scalesResidualsAndLogits || spec.capsLogits)
+    if (spec.scalesLogits || spec.capsLogits)
         logits = scale(logits);
     if (spec.capsLogits) {
         logits = mapSavingResult("capped logits", logits);
@@ -36,15 +36,13 @@ Tensor withoutLastToken(const Tensor& logits) {
 
 /// transformers' ForCausalLMLoss. Before 4.49 it shifted a copy of the logits, rather than the labels.
 /// The older families had a loss of their own until then, which stayed in the logits' type.
-Tensor plainLoss(const Plan& plan, Dialect dialect, Tensor& logits, const Tensor& labels) {
-    const bool alwaysWidened =
-        dialect == Dialect::Llama || dialect == Dialect::Phi || dialect == Dialect::Phi3 || dialect == Dialect::GptJ;
-    if (!alwaysWidened && isBefore(plan.versions.transformers, {4, 49}))
+Tensor plainLoss(const Plan& plan, const BodyCode& code, Tensor& logits, const Tensor& labels) {
+    if (code.ownLoss && plan.versions.has(*code.ownLoss))
         return crossEntropy(asTokenRows(withoutLastToken(logits)), withoutLastToken(labels));
     const Tensor widened = cast(logits, DType::Fp32);
-    if (isBefore(plan.versions.transformers, {4, 46}))
+    if (plan.versions.has(Behaviour::ReturnsFp32Logits))
         logits = widened;
-    const Tensor scores = isBefore(plan.versions.transformers, {4, 49}) ? withoutLastToken(widened) : widened;
+    const Tensor scores = plan.versions.has(Behaviour::LossShiftsLogits) ? withoutLastToken(widened) : widened;
     const Tensor padded =
         logits.engine().make("padded labels", labels.shape().with(1, labels.size(1) + 1), DType::Int64);
     return crossEntropy(asTokenRows(scores), contiguous(slice(padded, 1, labels.size(1))));
@@ -120,7 +118,7 @@ NetworkOutput headAndLoss(const Plan& plan, const Decoder& decoder, const Tensor
     else if (training.preference)
         output.loss = crossEntropy(asTokenRows(withoutLastToken(autocastUp(output.logits))), labels);
     else
-        output.loss = plainLoss(plan, decoder.spec.dialect, output.logits, labels);
+        output.loss = plainLoss(plan, decoder.spec.code, output.logits, labels);
     return output;
 }
 

@@ -23,42 +23,48 @@ AttentionResult DecoderAttention::call(const Tensor& x, const AttentionContext& 
 }
 
 AttentionResult DecoderAttention::run(const Tensor& x, const AttentionContext& context) const {
-    if (spec_.latent.keyValueRank > 0)
+    switch (mixer_.kind) {
+    case MixerKind::Attention:
+        break;
+    case MixerKind::LatentAttention:
         return runLatent(x, context);
-    if (spec_.dialect == Dialect::GptJ)
+    case MixerKind::GptJAttention:
         return runGptJ(x, context.mask);
-    if (spec_.dialect == Dialect::Bloom)
+    case MixerKind::BloomAttention:
         return runBloom(x, context);
-    if (spec_.dialect == Dialect::Falcon)
+    case MixerKind::FalconAttention:
         return runFalcon(x, context);
+    }
+    return runStandard(x, context);
+}
 
+AttentionResult DecoderAttention::runStandard(const Tensor& x, const AttentionContext& context) const {
     const Tensor fused = modules_.fusedQkv != ModuleId::None ? callLinear(modules_.fusedQkv, x) : Tensor();
     Heads heads = fused ? splitFused(fused) : projectSeparately(x);
-    Heads unjoined; // Phi's code still names the rotated and the passed parts while it attends
+    Heads unjoined; // the rotated part of each head
     Heads passed;
-    if (spec_.positions == Positions::Rotary && spec_.dialect == Dialect::Llama) {
+    if (mixer_.rotation == Rotation::WholeHead) {
         const Tensor query = rotate(heads.query, context.rotary);
         heads.key = rotate(heads.key, context.rotary);
         heads.query = spec_.rotatesInFp32 ? cast(query, heads.query.type()) : query;
         heads.key = cast(heads.key, heads.query.type());
-    } else if (spec_.positions == Positions::Rotary) {
-        const std::int64_t rest = spec_.headWidth - spec_.rotaryWidth;
-        unjoined.query = slice(heads.query, -1, spec_.rotaryWidth);
+    } else if (mixer_.rotation == Rotation::LeadingPart) {
+        const std::int64_t rest = mixer_.headWidth - mixer_.rotary.width;
+        unjoined.query = slice(heads.query, -1, mixer_.rotary.width);
         passed.query = slice(heads.query, -1, rest);
-        unjoined.key = slice(heads.key, -1, spec_.rotaryWidth);
+        unjoined.key = slice(heads.key, -1, mixer_.rotary.width);
         passed.key = slice(heads.key, -1, rest);
-        const bool keepsParts = spec_.dialect == Dialect::Phi;
         for (const auto part : {&Heads::query, &Heads::key}) {
             unjoined.*part = rotate(unjoined.*part, context.rotary);
             heads.*part = concatenate(unjoined.*part, passed.*part);
-            if (!keepsParts)
+            if (!mixer_.code.holdsRotatedParts)
                 unjoined.*part = passed.*part = {};
         }
     }
     AttentionResult result = attend(heads, context.mask);
     result.output = projectOut(result.output);
-    if (spec_.dialect == Dialect::Gpt2)
-        result.output = dropout(result.output, spec_.residualDropout);
+    if (layer_.code.dropsInsideBranches)
+        result.output = dropout(result.output, layer_.residualDropout);
     return result;
 }
 
@@ -67,10 +73,10 @@ AttentionResult DecoderAttention::runFused(const Tensor& x, const Tensor& mask) 
     Heads heads;
     {
         const auto parts =
-            splitLast(callColumnLinear(modules_.fusedQkv, x, spec_.slice), spec_.heads * spec_.headWidth);
+            splitLast(callColumnLinear(modules_.fusedQkv, x, spec_.slice), mixer_.heads * mixer_.headWidth);
         const auto keysAndValues = chunk(parts[1], 2);
-        heads = {mapLinearly("queries", callNorm(modules_.queryNorm, asHeads(parts[0]), spec_.norm)),
-                 mapLinearly("keys", callNorm(modules_.keyNorm, asHeads(keysAndValues[0]), spec_.norm)),
+        heads = {mapLinearly("queries", callNorm(modules_.queryNorm, asHeads(parts[0]), layer_.norm.kind)),
+                 mapLinearly("keys", callNorm(modules_.keyNorm, asHeads(keysAndValues[0]), layer_.norm.kind)),
                  mapLinearly("values", asHeads(keysAndValues[1]))};
     }
     const auto core = [this](const std::array<Tensor, 4>& kept) {
@@ -84,7 +90,7 @@ AttentionResult DecoderAttention::runFused(const Tensor& x, const Tensor& mask) 
 }
 
 Tensor DecoderAttention::asHeads(const Tensor& x) const {
-    return transpose(reshape(x, {x.size(0), x.size(1), x.size(2) / spec_.headWidth, spec_.headWidth}), 1, 2);
+    return transpose(reshape(x, {x.size(0), x.size(1), x.size(2) / mixer_.headWidth, mixer_.headWidth}), 1, 2);
 }
 
 Tensor DecoderAttention::projectOut(Tensor& perHead) const {
@@ -93,34 +99,33 @@ Tensor DecoderAttention::projectOut(Tensor& perHead) const {
 }
 
 DecoderAttention::Heads DecoderAttention::projectSeparately(const Tensor& x) const {
-    // Qwen3 normalises each projection as it is made, before the heads are moved to the front.
-    const bool normsAtOnce = spec_.norm == NormKind::Rms;
+    const bool normsAtOnce = mixer_.queryKeyNorm == QueryKeyNorm::BeforeTranspose;
     const auto project = [&](ModuleId projection, ModuleId norm) {
         Tensor projected = callLinear(projection, x);
-        if (spec_.dialect == Dialect::Opt && projection == modules_.query)
+        if (mixer_.code.scalesQueryFirst && projection == modules_.query)
             projected = scale(projected);
-        projected = reshape(projected, {x.size(0), x.size(1), projected.size(2) / spec_.headWidth, spec_.headWidth});
-        return transpose(callNorm(normsAtOnce ? norm : ModuleId::None, projected, spec_.norm), 1, 2);
+        projected = reshape(projected, {x.size(0), x.size(1), projected.size(2) / mixer_.headWidth, mixer_.headWidth});
+        return transpose(callNorm(normsAtOnce ? norm : ModuleId::None, projected, layer_.norm.kind), 1, 2);
     };
     Heads heads{project(modules_.query, modules_.queryNorm), project(modules_.key, modules_.keyNorm),
                 project(modules_.value, ModuleId::None)};
     if (!normsAtOnce) {
-        heads.query = callNorm(modules_.queryNorm, heads.query, spec_.norm);
-        heads.key = callNorm(modules_.keyNorm, heads.key, spec_.norm);
+        heads.query = callNorm(modules_.queryNorm, heads.query, layer_.norm.kind);
+        heads.key = callNorm(modules_.keyNorm, heads.key, layer_.norm.kind);
     }
     return heads;
 }
 
 DecoderAttention::Heads DecoderAttention::splitFused(const Tensor& fused) const {
-    if (spec_.dialect == Dialect::GptNeox) {
-        const Shape shape{fused.size(0), fused.size(1), spec_.heads, 3 * spec_.headWidth};
+    if (mixer_.code.split == QkvSplit::ThirdsOfEachHead) {
+        const Shape shape{fused.size(0), fused.size(1), mixer_.heads, 3 * mixer_.headWidth};
         const auto parts = chunk(transpose(reshape(fused, shape), 1, 2), 3);
         return {parts[0], parts[1], parts[2]};
     }
-    const std::int64_t keyWidth = spec_.keyValueHeads * spec_.headWidth;
-    const auto parts = spec_.dialect == Dialect::Gpt2 && spec_.keyValueHeads == spec_.heads
+    const std::int64_t keyWidth = mixer_.keyValueHeads * mixer_.headWidth;
+    const auto parts = mixer_.code.split == QkvSplit::Thirds && mixer_.keyValueHeads == mixer_.heads
                            ? chunk(fused, 3)
-                           : std::array{slice(fused, -1, spec_.heads * spec_.headWidth), slice(fused, -1, keyWidth),
+                           : std::array{slice(fused, -1, mixer_.heads * mixer_.headWidth), slice(fused, -1, keyWidth),
                                         slice(fused, -1, keyWidth)};
     return {asHeads(parts[0]), asHeads(parts[1]), asHeads(parts[2])};
 }
@@ -146,19 +151,18 @@ AttentionResult DecoderAttention::attendLocally(const Heads& heads, const Tensor
     if (kind_ == AttentionKind::Flash)
         return {contiguous(transpose(flashAttention(heads.query, heads.key, heads.value), 1, 2))};
 
-    const bool kernelGroups = !mask && spec_.headWidth <= widestGroupedHead;
-    const Tensor key = kernelGroups ? heads.key : repeatHeads(heads.key, spec_.heads);
-    const Tensor value = kernelGroups ? heads.value : repeatHeads(heads.value, spec_.heads);
-    const Tensor output =
-        scaledDotProductAttention({heads.query, key, value, mask, spec_.attentionDropout, kernelGroups});
+    const bool kernelGroups = !mask && mixer_.headWidth <= widestGroupedHead;
+    const Tensor key = kernelGroups ? heads.key : repeatHeads(heads.key, mixer_.heads);
+    const Tensor value = kernelGroups ? heads.value : repeatHeads(heads.value, mixer_.heads);
+    const Tensor output = scaledDotProductAttention({heads.query, key, value, mask, mixer_.dropout, kernelGroups});
     return {contiguous(transpose(output, 1, 2))};
 }
 
 AttentionResult DecoderAttention::attendEagerly(const Heads& heads, const Tensor& mask) const {
-    const Tensor key = repeatHeads(heads.key, spec_.heads);
-    const Tensor value = repeatHeads(heads.value, spec_.heads);
+    const Tensor key = repeatHeads(heads.key, mixer_.heads);
+    const Tensor value = repeatHeads(heads.value, mixer_.heads);
     Tensor weights;
-    if (spec_.upcastAttention) {
+    if (mixer_.code.upcastsScores) {
         Engine& engine = key.engine();
         const Scoped noAutocast(engine.autocast, std::nullopt);
         weights = engine.make("unused scores", heads.query.shape().with(3, key.size(2)), DType::Fp32);
@@ -167,28 +171,27 @@ AttentionResult DecoderAttention::attendEagerly(const Heads& heads, const Tensor
     } else {
         weights = scale(matmul(heads.query, transpose(key, 2, 3)));
     }
-    if (spec_.capsAttentionScores) {
+    if (mixer_.capsScores) {
         weights = scale(weights);
         weights = mapSavingResult("capped scores", weights);
         weights = scale(weights);
     }
     weights = add(weights, mask);
-    if (spec_.attentionSinks) {
-        const Tensor sinks = reshape(weightOf(key.engine(), modules_.attention), {1, spec_.heads, 1, 1});
+    if (mixer_.hasSinks) {
+        const Tensor sinks = reshape(weightOf(key.engine(), modules_.attention), {1, mixer_.heads, 1, 1});
         Tensor combined = concatenate(weights, expand(sinks, weights.shape().with(3, 1)));
         combined = add(combined, largestOf(combined, 1)[0]);
         const Tensor probabilities = softmax(combined, combined.type());
-        const Tensor shown =
-            cast(dropout(slice(probabilities, -1, weights.size(3)), spec_.attentionDropout), value.type());
+        const Tensor shown = cast(dropout(slice(probabilities, -1, weights.size(3)), mixer_.dropout), value.type());
         return {contiguous(transpose(matmul(shown, value), 1, 2)), shown};
     }
-    if (spec_.slice.fusedKernels || (spec_.dialect == Dialect::Gpt2 && spec_.naming != Naming::BigCode)) {
+    if (spec_.slice.fusedKernels || !mixer_.code.softmaxInFp32) {
         weights = softmax(weights);
         weights = cast(weights, value.type());
     } else {
         weights = cast(softmax(weights, DType::Fp32), heads.query.type());
     }
-    weights = dropout(weights, spec_.attentionDropout);
+    weights = dropout(weights, mixer_.dropout);
     const Tensor output = matmul(weights, value);
     return {contiguous(transpose(output, 1, 2)), weights};
 }

@@ -1,28 +1,20 @@
 #pragma once
 
 #include "core/plan/model/decoder.h"
-#include "core/simulation/networks/positions.h"
+#include "core/simulation/networks/attention_contexts.h"
 
 namespace headroom::sim {
-
-/// What the model hands to each block beside the hidden states.
-struct AttentionContext {
-    Tensor mask;
-    RotaryTable rotary;
-    Tensor alibi;
-    Tensor positions;
-};
 
 struct AttentionResult {
     Tensor output;
     Tensor weights; ///< eager attention returns its probabilities, and callers keep them for a while
 };
 
-/// The attention module of one block, in each dialect.
+/// The mixer of one layer, of any MixerKind.
 class DecoderAttention {
 public:
-    DecoderAttention(const DecoderSpec& spec, AttentionKind kind, const BlockModules& modules)
-        : spec_(spec), kind_(kind), modules_(modules) {}
+    DecoderAttention(const DecoderSpec& spec, const LayerSpec& layer, AttentionKind kind, const BlockModules& modules)
+        : spec_(spec), layer_(layer), mixer_(layer.mixer), kind_(kind), modules_(modules) {}
 
     [[nodiscard]] AttentionResult call(const Tensor& x, const AttentionContext& context) const;
 
@@ -34,6 +26,7 @@ private:
     };
 
     [[nodiscard]] AttentionResult run(const Tensor& x, const AttentionContext& context) const;
+    [[nodiscard]] AttentionResult runStandard(const Tensor& x, const AttentionContext& context) const;
     [[nodiscard]] AttentionResult runGptJ(const Tensor& x, const Tensor& mask) const;
     [[nodiscard]] AttentionResult runBloom(const Tensor& x, const AttentionContext& context) const;
     [[nodiscard]] AttentionResult runFalcon(const Tensor& x, const AttentionContext& context) const;
@@ -53,6 +46,8 @@ private:
     [[nodiscard]] AttentionResult attendEagerly(const Heads& heads, const Tensor& mask) const;
 
     const DecoderSpec& spec_;
+    const LayerSpec& layer_;
+    const MixerSpec& mixer_;
     AttentionKind kind_;
     const BlockModules& modules_;
 };

@@ -10,23 +10,23 @@ namespace headroom::sim {
 // DeepSeek's attention, which makes every head's keys and values from one narrow projection.
 AttentionResult DecoderAttention::runLatent(const Tensor& x, const AttentionContext& context) const {
     const auto perHead = [&](const Tensor& flat) {
-        return transpose(reshape(flat, {flat.size(0), flat.size(1), spec_.heads, flat.size(2) / spec_.heads}), 1, 2);
+        return transpose(reshape(flat, {flat.size(0), flat.size(1), mixer_.heads, flat.size(2) / mixer_.heads}), 1, 2);
     };
-    const std::int64_t plainWidth = spec_.headWidth - spec_.rotaryWidth;
-    const Tensor queries =
-        callLinear(modules_.query, modules_.queryDown != ModuleId::None
-                                       ? callNorm(modules_.queryNorm, callLinear(modules_.queryDown, x), spec_.norm)
-                                       : x);
+    const std::int64_t plainWidth = mixer_.headWidth - mixer_.rotary.width;
+    const Tensor queries = callLinear(
+        modules_.query, modules_.queryDown != ModuleId::None
+                            ? callNorm(modules_.queryNorm, callLinear(modules_.queryDown, x), layer_.norm.kind)
+                            : x);
     auto query = splitLast(perHead(queries), plainWidth);
-    auto compressed = splitLast(callLinear(modules_.keyValueDown, x), spec_.latent.keyValueRank);
-    const Tensor latent = callNorm(modules_.keyNorm, compressed[0], spec_.norm);
+    auto compressed = splitLast(callLinear(modules_.keyValueDown, x), mixer_.latent.keyValueRank);
+    const Tensor latent = callNorm(modules_.keyNorm, compressed[0], layer_.norm.kind);
     query[1] = mapLinearly("rotated", query[1]);
     const Tensor sharedKey =
-        mapLinearly("rotated", reshape(compressed[1], {x.size(0), 1, x.size(1), spec_.rotaryWidth}));
+        mapLinearly("rotated", reshape(compressed[1], {x.size(0), 1, x.size(1), mixer_.rotary.width}));
 
     Heads heads{concatenate(query[0], query[1])};
     const auto expanded = splitLast(perHead(callLinear(modules_.key, latent)), plainWidth);
-    heads.key = concatenate(expanded[0], expand(sharedKey, expanded[0].shape().with(3, spec_.rotaryWidth)));
+    heads.key = concatenate(expanded[0], expand(sharedKey, expanded[0].shape().with(3, mixer_.rotary.width)));
     heads.value = expanded[1];
     AttentionResult result = attend(heads, context.mask);
     result.output = projectOut(result.output);

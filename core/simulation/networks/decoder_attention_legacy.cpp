@@ -1,4 +1,4 @@
-// The dialects whose code predates transformers' shared attention interface.
+// The mixers whose code predates transformers' shared attention interface.
 #include "core/simulation/networks/decoder_attention.h"
 #include "core/simulation/networks/layers.h"
 #include "core/simulation/ops/attention.h"
@@ -11,18 +11,18 @@ namespace headroom::sim {
 
 AttentionResult DecoderAttention::runGptJ(const Tensor& x, const Tensor& mask) const {
     Engine& engine = x.engine();
-    const Shape perHead{x.size(0), x.size(1), spec_.heads, spec_.headWidth};
+    const Shape perHead{x.size(0), x.size(1), mixer_.heads, mixer_.headWidth};
     Heads heads{reshape(callLinear(modules_.query, x), perHead), reshape(callLinear(modules_.key, x), perHead),
                 transpose(reshape(callLinear(modules_.value, x), perHead), 1, 2)};
-    const Tensor table = engine.make("position table", {spec_.positionTableRows, spec_.rotaryWidth}, DType::Fp32);
-    const Tensor positions = engine.make("positions", {x.size(1), spec_.rotaryWidth}, DType::Int64);
+    const Tensor table = engine.make("position table", {spec_.positionTableRows, mixer_.rotary.width}, DType::Fp32);
+    const Tensor positions = engine.make("positions", {x.size(1), mixer_.rotary.width}, DType::Int64);
     const Tensor angles = cast(engine.make("sin and cos", positions.shape(), DType::Fp32), heads.key.type());
 
     Heads rotated;
     Heads passed;
     for (const auto part : {&Heads::key, &Heads::query}) {
-        rotated.*part = slice(heads.*part, -1, spec_.rotaryWidth);
-        passed.*part = slice(heads.*part, -1, spec_.headWidth - spec_.rotaryWidth);
+        rotated.*part = slice(heads.*part, -1, mixer_.rotary.width);
+        passed.*part = slice(heads.*part, -1, mixer_.headWidth - mixer_.rotary.width);
     }
     for (const auto part : {&Heads::key, &Heads::query})
         rotated.*part = rotatePairs(rotated.*part);
@@ -40,16 +40,17 @@ AttentionResult DecoderAttention::runGptJ(const Tensor& x, const Tensor& mask) c
         weights = add(weights, mask);
         weights = softmax(weights);
         weights = cast(weights, heads.value.type());
-        weights = dropout(weights, spec_.attentionDropout);
+        weights = dropout(weights, mixer_.dropout);
         result.output = transpose(matmul(weights, heads.value), 1, 2);
     }
     result.output = projectOut(result.output);
-    result.output = dropout(result.output, spec_.residualDropout);
+    if (layer_.code.dropsInsideBranches)
+        result.output = dropout(result.output, layer_.residualDropout);
     return result;
 }
 
 DecoderAttention::Heads DecoderAttention::splitInterleaved(const Tensor& fused) const {
-    const Shape perHead{fused.size(0), fused.size(1), spec_.heads, spec_.headWidth};
+    const Shape perHead{fused.size(0), fused.size(1), mixer_.heads, mixer_.headWidth};
     const Tensor triples = reshape(fused, {perHead[0], perHead[1], perHead[2], 3, perHead[3]});
     const auto select = [&] { return transpose(reshape(slice(triples, 3, 1), perHead), 1, 2); };
     return {select(), select(), select()};
@@ -64,21 +65,22 @@ AttentionResult DecoderAttention::runBloom(const Tensor& x, const AttentionConte
     const Tensor scores = addInPlace(matmul(heads.query, transpose(heads.key, 1, 2)), autocastDown(context.alibi));
     const Tensor masked = add(reshape(scores, perHead.with(3, perHead[2])), context.mask);
     Tensor weights = cast(softmax(masked, DType::Fp32), heads.query.type());
-    weights = dropout(weights, spec_.attentionDropout);
+    weights = dropout(weights, mixer_.dropout);
     Tensor output = reshape(matmul(reshape(weights, scores.shape()), heads.value), perHead);
     output = transpose(output, 1, 2);
     return {projectOut(output), weights};
 }
 
 DecoderAttention::Heads DecoderAttention::splitFalcon(const Tensor& fused) const {
-    if (!spec_.groupedFusedQkv && spec_.keyValueHeads == spec_.heads)
+    const bool repeatsGroups = mixer_.code.split == QkvSplit::RepeatedGroups;
+    if (!repeatsGroups && mixer_.keyValueHeads == mixer_.heads)
         return splitInterleaved(fused);
-    const std::int64_t groupSize = spec_.heads / spec_.keyValueHeads;
+    const std::int64_t groupSize = mixer_.heads / mixer_.keyValueHeads;
     const Tensor groups =
-        reshape(fused, {fused.size(0), fused.size(1), spec_.keyValueHeads, groupSize + 2, spec_.headWidth});
+        reshape(fused, {fused.size(0), fused.size(1), mixer_.keyValueHeads, groupSize + 2, mixer_.headWidth});
     const Heads parts{slice(groups, 3, groupSize), pick(groups, 3), pick(groups, 3)};
     const auto flatten = [&](const Tensor& part) {
-        const Tensor all = spec_.groupedFusedQkv ? expand(part, parts.query.shape()) : part;
+        const Tensor all = repeatsGroups ? expand(part, parts.query.shape()) : part;
         return transpose(reshape(all, {all.size(0), all.size(1), all.size(2) * all.size(3), all.size(4)}), 1, 2);
     };
     return {flatten(parts.query), flatten(parts.key), flatten(parts.value)};
@@ -99,16 +101,16 @@ AttentionResult DecoderAttention::runFalcon(const Tensor& x, const AttentionCont
         result.output = flashAttention(heads.query, heads.key, heads.value);
     } else if (kind_ == AttentionKind::Sdpa) {
         result.output = scaledDotProductAttention(
-            {heads.query, heads.key, heads.value, context.mask, context.alibi ? spec_.attentionDropout : 0});
+            {heads.query, heads.key, heads.value, context.mask, context.alibi ? mixer_.dropout : 0});
     } else if (!context.alibi) {
         result.weights = scaleInPlace(matmul(heads.query, transpose(heads.key, 2, 3)));
         result.weights = softmax(add(result.weights, context.mask), x.type());
     } else {
         scores = matmul(heads.query, transpose(heads.key, 2, 3));
         const Tensor widened = cast(scores, DType::Fp32);
-        biased = scaleInPlace(add(widened, reshape(context.alibi, {x.size(0), spec_.heads, 1, x.size(1)})));
+        biased = scaleInPlace(add(widened, reshape(context.alibi, {x.size(0), mixer_.heads, 1, x.size(1)})));
         result.weights = softmax(add(biased, context.mask), x.type());
-        result.weights = dropout(result.weights, spec_.attentionDropout);
+        result.weights = dropout(result.weights, mixer_.dropout);
     }
     if (result.weights)
         result.output = matmul(result.weights, heads.value);

@@ -6,93 +6,86 @@
 #include "core/simulation/ops/views.h"
 
 namespace headroom::sim {
-namespace {
-
-/// These apply residual dropout inside their attention and MLP modules.
-bool dropsInsideBranches(Dialect dialect) {
-    return dialect == Dialect::Gpt2 || dialect == Dialect::GptJ;
-}
-
-bool returnsAttentionWeights(Dialect dialect) {
-    return dialect == Dialect::GptJ || dialect == Dialect::Bloom || dialect == Dialect::Falcon;
-}
-
-} // namespace
 
 AttentionResult DecoderBlock::call(Inputs inputs) const {
     ModuleCall call(inputs[0].engine(), modules_.block, inputs);
     const AttentionContext context{inputs[1], {inputs[2], inputs[3]}, inputs[4]};
-    AttentionResult result =
-        spec_.parallelBranches ? runInParallel(inputs[0], context) : runInSequence(inputs[0], context);
-    if (!returnsAttentionWeights(spec_.dialect))
+    const bool isParallel = layer_.wiring == Wiring::Parallel || layer_.wiring == Wiring::ParallelSharedNorm;
+    AttentionResult result = isParallel ? runInParallel(inputs[0], context) : runInSequence(inputs[0], context);
+    if (!layer_.code.returnsAttentionWeights)
         result.weights.reset();
     call.finish({&result.output, 1});
     return result;
 }
 
 Tensor DecoderBlock::norm(ModuleId module, const Tensor& x) const {
-    return callNorm(module, x, spec_.norm);
+    return callNorm(module, x, layer_.norm.kind);
 }
 
 Tensor DecoderBlock::addBranch(const Tensor& residual, const Tensor& branch, double dropoutRate) const {
-    if (spec_.scalesResidualsAndLogits)
+    if (layer_.scalesBranches)
         return add(residual, scale(branch));
-    return add(residual, dropout(branch, dropsInsideBranches(spec_.dialect) ? 0 : dropoutRate));
+    return add(residual, dropout(branch, layer_.code.dropsInsideBranches ? 0 : dropoutRate));
 }
 
 AttentionResult DecoderBlock::runInSequence(const Tensor& x, const AttentionContext& context) const {
-    const bool normsFirst = spec_.normsBeforeBranches;
-    const bool isFalcon = spec_.dialect == Dialect::Falcon;
+    const bool normsFirst = layer_.wiring == Wiring::NormFirst;
+    const LayerCode& code = layer_.code;
 
     Tensor hidden = normsFirst ? norm(modules_.attentionNorm, x) : x;
-    const Tensor stillNamed = isFalcon ? hidden : Tensor();
+    const Tensor heldInput = code.holdsMixerInput ? hidden : Tensor();
     AttentionResult attended = attention_.call(hidden, context);
-    Tensor residual = spec_.residualFromNorm ? hidden : x;
+    Tensor residual = layer_.residualFromNorm ? hidden : x;
     hidden.reset();
     attended.output = norm(modules_.attentionOutputNorm, attended.output);
-    residual = addBranch(residual, attended.output, isFalcon ? spec_.attentionDropout : spec_.residualDropout);
-    if (spec_.dialect != Dialect::Gpt2 && !isFalcon) // those two still name the branch's output
+    residual = addBranch(residual, attended.output,
+                         code.dropsMixerAtItsOwnRate ? layer_.mixer.dropout : layer_.residualDropout);
+    if (!code.holdsMixerOutput)
         attended.output.reset();
     if (!normsFirst)
         residual = norm(modules_.attentionNorm, residual);
 
     hidden = normsFirst ? norm(modules_.mlpNorm, residual) : residual;
-    if (spec_.residualFromNorm)
+    if (layer_.residualFromNorm)
         residual = hidden;
     hidden = callMlp(hidden);
     hidden = norm(modules_.mlpOutputNorm, hidden);
-    hidden = addBranch(residual, hidden, spec_.residualDropout);
+    hidden = addBranch(residual, hidden, layer_.residualDropout);
     return {normsFirst ? hidden : norm(modules_.mlpNorm, hidden), attended.weights};
 }
 
 AttentionResult DecoderBlock::runInParallel(const Tensor& x, const AttentionContext& context) const {
     Tensor attentionInput = norm(modules_.attentionNorm, x);
-    if (spec_.dialect == Dialect::Falcon) {
-        const Tensor mlpInput = spec_.sharedBranchNorm ? attentionInput : norm(modules_.mlpNorm, x);
+    const bool sharesNorm = layer_.wiring == Wiring::ParallelSharedNorm;
+    if (layer_.code.addsBranchesInPlace) {
+        const Tensor mlpInput = sharesNorm ? attentionInput : norm(modules_.mlpNorm, x);
         const AttentionResult attended = attention_.call(attentionInput, context);
         const Tensor both = addInPlace(callMlp(mlpInput), attended.output);
-        return {addBranch(x, both, spec_.residualDropout), attended.weights};
+        return {addBranch(x, both, layer_.residualDropout), attended.weights};
     }
-    const double rate = dropsInsideBranches(spec_.dialect) ? 0 : spec_.residualDropout;
+    const double rate = layer_.code.dropsInsideBranches ? 0 : layer_.residualDropout;
     AttentionResult attended = attention_.call(attentionInput, context);
-    if (!spec_.sharedBranchNorm)
+    if (!sharesNorm)
         attentionInput.reset();
     attended.output = dropout(attended.output, rate);
-    Tensor transformed = callMlp(spec_.sharedBranchNorm ? attentionInput : norm(modules_.mlpNorm, x));
+    Tensor transformed = callMlp(sharesNorm ? attentionInput : norm(modules_.mlpNorm, x));
     transformed = dropout(transformed, rate);
     return {add(add(attended.output, transformed), x), attended.weights};
 }
 
 Tensor DecoderBlock::callMlp(const Tensor& x) const {
     if (modules_.mlp == ModuleId::None)
-        return runMlp(x);
+        return runFeedForward(x);
     ModuleCall call(modules_.mlp, x);
+    return call.finish(runFeedForward(call.input()));
+}
+
+Tensor DecoderBlock::runFeedForward(const Tensor& x) const {
+    if (!layer_.mlp.experts)
+        return runMlp(x);
     const ModelSlice& slice = spec_.slice;
-    if (modules_.experts == ModuleId::None)
-        return call.finish(runMlp(call.input()));
-    const Tensor routed =
-        scatterTokens(runExperts(spec_, x.engine().settings(), modules_, gatherTokens(call.input(), slice)), slice);
-    return call.finish(modules_.down != ModuleId::None ? add(routed, runMlp(call.input())) : routed);
+    const Tensor routed = scatterTokens(runExperts(layer_.mlp, slice, modules_, gatherTokens(x, slice)), slice);
+    return modules_.down != ModuleId::None ? add(routed, runMlp(x)) : routed;
 }
 
 Tensor DecoderBlock::runMlp(const Tensor& x) const {
@@ -101,19 +94,19 @@ Tensor DecoderBlock::runMlp(const Tensor& x) const {
     if (modules_.fusedGateUp != ModuleId::None) {
         const Tensor both = callColumnLinear(modules_.fusedGateUp, x, slice);
         const auto halves = slice.fusedKernels ? std::array<Tensor, 3>() : chunk(both, 2);
-        hidden = slice.fusedKernels ? fusedGate(both) : multiply(halves[1], activate(halves[0], spec_.activation));
+        hidden = slice.fusedKernels ? fusedGate(both) : multiply(halves[1], activate(halves[0], layer_.mlp.activation));
         return scatterTokens(callLinear(modules_.down, hidden), slice);
     }
-    if (spec_.gatedMlp) {
+    if (modules_.gate != ModuleId::None) {
         const Tensor input = gatherTokens(x, slice);
-        hidden = activate(callLinear(modules_.gate, input), spec_.activation);
+        hidden = activate(callLinear(modules_.gate, input), layer_.mlp.activation);
         hidden = multiply(hidden, callLinear(modules_.up, input));
     } else {
-        hidden = activate(callColumnLinear(modules_.up, x, slice), spec_.activation);
+        hidden = activate(callColumnLinear(modules_.up, x, slice), layer_.mlp.activation);
     }
     hidden = callLinear(modules_.down, hidden);
     hidden = scatterTokens(hidden, slice);
-    return dropout(hidden, dropsInsideBranches(spec_.dialect) ? spec_.residualDropout : 0);
+    return dropout(hidden, layer_.code.dropsInsideBranches ? layer_.residualDropout : 0);
 }
 
 } // namespace headroom::sim

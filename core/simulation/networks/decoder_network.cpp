@@ -14,8 +14,8 @@ namespace headroom::sim {
 DecoderNetwork::DecoderNetwork(Engine& engine, const Plan& plan, const Decoder& decoder)
     : engine_(engine), plan_(plan), decoder_(decoder), spec_(decoder.spec) {
     blocks_.reserve(decoder.blocks.size());
-    for (const BlockModules& modules : decoder.blocks)
-        blocks_.emplace_back(spec_, plan.training, modules);
+    for (std::size_t layer = 0; layer < decoder.blocks.size(); ++layer)
+        blocks_.emplace_back(spec_, spec_.layers[layer], plan.training, decoder.blocks[layer]);
 }
 
 Tensor DecoderNetwork::makeInput(Batch batch) {
@@ -36,17 +36,18 @@ NetworkOutput DecoderNetwork::forward(const Tensor& input) {
     return {outputs[0], outputs[1]};
 }
 
-/// Before transformers 4.54, GPT-BigCode returned its key-value cache even under checkpointing: views of each layer's
-/// whole projection.
+/// An old GPT-BigCode returns its key-value cache even under checkpointing. The cache is a view of each layer's fused
+/// projection, so it keeps the queries alive too.
 Tensor DecoderNetwork::makeUnusedCache(const Tensor& tokens) const {
-    if (spec_.naming != Naming::BigCode || plan_.training.checkpointing == Checkpointing::None ||
-        !isBefore(plan_.versions.transformers, {4, 54}))
+    if (!spec_.code.cachedUnderCheckpoints || plan_.training.checkpointing == Checkpointing::None ||
+        !plan_.versions.has(Behaviour::CacheUnderCheckpoints))
         return {};
     const Scoped category(engine_.site.category, Category::Activations);
-    return engine_.make(
-        "key-value cache",
-        {spec_.layers, tokens.size(0), tokens.size(1), (spec_.heads + 2 * spec_.keyValueHeads) * spec_.headWidth},
-        plan_.training.autocast.value_or(plan_.training.weights));
+    const MixerSpec& mixer = spec_.layers.front().mixer;
+    return engine_.make("key-value cache",
+                        {std::ssize(spec_.layers), tokens.size(0), tokens.size(1),
+                         (mixer.heads + 2 * mixer.keyValueHeads) * mixer.headWidth},
+                        plan_.training.autocast.value_or(plan_.training.weights));
 }
 
 Tensor DecoderNetwork::callBody(const Tensor& tokens) {
@@ -57,7 +58,7 @@ Tensor DecoderNetwork::callBody(const Tensor& tokens) {
     const std::size_t end = blocks_.size() * (chunk_ + 1) / spec_.slice.chunks;
     for (std::size_t layer = begin; layer < end;)
         last = callBlocks(layer, begin, end, last.output, embedded);
-    Tensor hidden = callNorm(endsModel() ? decoder_.finalNorm : ModuleId::None, last.output, spec_.norm);
+    Tensor hidden = callNorm(endsModel() ? decoder_.finalNorm : ModuleId::None, last.output, spec_.norm.kind);
     if (decoder_.projectOut != ModuleId::None && endsModel())
         hidden = callLinear(decoder_.projectOut, hidden);
     return call.finish(std::move(hidden));
@@ -84,65 +85,45 @@ DecoderNetwork::Embedded DecoderNetwork::embed(const Tensor& tokens) {
     hidden = embedTokens(tokens);
     if (decoder_.projectIn != ModuleId::None)
         hidden = callLinear(decoder_.projectIn, hidden);
-    if (spec_.dialect != Dialect::Phi) // Phi reuses the name for the result of its dropout
-        embedded.named.push_back(hidden);
+    if (!spec_.code.holdsDroppedEmbeddings)
+        embedded.held.push_back(hidden);
 
-    // OPT counts positions from an attention mask of ones, so it has a row of them for each sequence.
-    const bool countsFromMask = spec_.dialect == Dialect::Opt || spec_.dialect == Dialect::Bloom;
+    const bool countsFromMask = spec_.code.makesMaskOfOnes;
     if (countsFromMask)
-        embedded.named.push_back(engine_.make("attention mask", tokens.shape(), DType::Fp32));
-    Tensor& positions = embedded.contexts[0].positions;
-    if (spec_.dialect != Dialect::Bloom)
+        embedded.held.push_back(engine_.make("attention mask", tokens.shape(), DType::Fp32));
+    Tensor& positions = embedded.positions;
+    if (spec_.code.makesPositions)
         positions =
             engine_.make("positions", tokens.shape().with(0, countsFromMask ? tokens.size(0) : 1), DType::Int64);
-    embedded.contexts[1].positions = positions;
     if (spec_.positions == Positions::Learned) {
-        embedded.named.push_back(
+        embedded.held.push_back(
             callEmbedding(decoder_.positionEmbedding, countsFromMask ? shift(positions) : positions));
-        hidden = add(hidden, embedded.named.back());
+        hidden = add(hidden, embedded.held.back());
     }
     if (decoder_.spanEmbedding != ModuleId::None)
         hidden = add(hidden, callEmbedding(decoder_.spanEmbedding, tokens));
     if (spec_.slice.fusedKernels || spec_.slice.sequenceShares > 1)
-        embedded.named.clear();
+        embedded.held.clear();
     hidden = scatterTokens(hidden, spec_.slice);
-    hidden = callNorm(decoder_.embeddingNorm, hidden, spec_.norm);
+    hidden = callNorm(decoder_.embeddingNorm, hidden, spec_.norm.kind);
     makeContexts(embedded);
     hidden = dropout(hidden, spec_.embeddingDropout);
-    if (spec_.dialect == Dialect::Phi)
-        embedded.named.push_back(hidden);
+    if (spec_.code.holdsDroppedEmbeddings)
+        embedded.held.push_back(hidden);
     return embedded;
 }
 
 void DecoderNetwork::makeContexts(Embedded& embedded) {
     const Tensor hidden = embedded.hidden.seenAs(
         Layout::contiguous(embedded.hidden.shape().with(1, embedded.hidden.size(1) * spec_.slice.sequenceShares)));
-    auto& [full, sliding] = embedded.contexts;
-    const auto slidingLayers = std::count(spec_.layerSlides.begin(), spec_.layerSlides.end(), true);
-    if (spec_.positions == Positions::Alibi)
-        full.alibi = makeAlibi(hidden, spec_.heads);
-
-    const AttentionKind attention = plan_.training.attention;
-    if (slidingLayers < spec_.layers || spec_.buildsEveryMask)
-        full.mask = makeCausalMask(hidden, {attention, 0, spec_.dialect == Dialect::Falcon});
-    if (slidingLayers > 0 || spec_.buildsEveryMask)
-        sliding.mask = makeCausalMask(hidden, {attention, spec_.slidingWindow});
-    if (full.alibi && spec_.dialect == Dialect::Falcon)
-        full.mask = engine_.make("attention mask with ALiBi", full.mask.shape().with(1, spec_.heads), hidden.type());
-
-    if (decoder_.rotary == ModuleId::None)
-        return;
-    full.rotary =
-        callRotary(decoder_.rotary, spec_.rotatesInFp32 ? Tensor(engine_, {}, hidden.layout(), DType::Fp32) : hidden,
-                   spec_.rotaryWidth);
-    sliding.rotary = rotaryTableCount(spec_) > 1 ? callRotary(decoder_.rotary, hidden, spec_.rotaryWidth) : full.rotary;
+    embedded.contexts = AttentionContexts(decoder_, plan_.training.attention, hidden);
 }
 
 AttentionResult DecoderNetwork::callBlocks(std::size_t& layer, std::size_t begin, std::size_t end, const Tensor& hidden,
                                            const Embedded& embedded) {
-    const AttentionContext& context = embedded.contexts[spec_.layerSlides[layer] ? 1 : 0];
-    const DecoderBlock::Inputs inputs{hidden,        context.mask,     context.rotary.cos, context.rotary.sin,
-                                      context.alibi, context.positions};
+    const AttentionContext context = embedded.contexts.of(spec_.layers[layer].mixer);
+    const DecoderBlock::Inputs inputs{hidden,        context.mask,      context.rotary.cos, context.rotary.sin,
+                                      context.alibi, embedded.positions};
     const std::size_t first = std::exchange(layer, std::min<std::size_t>(layer + spec_.slice.layersPerCheckpoint, end));
     const auto body = [blocks = std::span(blocks_).subspan(first, layer - first)](DecoderBlock::Inputs kept) {
         AttentionResult result;

@@ -14,11 +14,12 @@ public:
     void selectChunk(std::int64_t chunk) override { chunk_ = chunk; }
 
 private:
-    /// The body's local names, which keep their tensors until it returns.
+    /// The local variables of the body's forward(), which hold their tensors until it returns.
     struct Embedded {
         Tensor hidden;
-        std::vector<Tensor> named;
-        std::array<AttentionContext, 2> contexts; ///< for layers that see the whole past, and for those that slide
+        std::vector<Tensor> held;
+        AttentionContexts contexts;
+        Tensor positions;
     };
 
     Tensor callBody(const Tensor& tokens);

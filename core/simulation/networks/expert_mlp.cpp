@@ -48,8 +48,9 @@ Tensor clampedGate(const Tensor& both) {
 
 class Experts {
 public:
-    Experts(const DecoderSpec& spec, ModuleId module, Engine& engine)
-        : spec_(spec), module_(module), engine_(engine), hasBias_(spec.experts.router == Router::GptOss) {}
+    Experts(const MlpSpec& mlp, const ModelSlice& slice, ModuleId module, Engine& engine)
+        : mlp_(mlp), fusedKernels_(slice.fusedKernels), module_(module), engine_(engine),
+          hasBias_(mlp.experts->router == Router::GptOss) {}
 
     /// Rows, sorted by expert, through both of its layers.
     /// Quantised experts are modules of their own, which a loop runs in turn.
@@ -57,7 +58,7 @@ public:
         constexpr std::int64_t mostTurns = 8; // more experts take these turns together
         if (!engine_.model()[engine_.model()[module_].parameters.front()].unpacked)
             return transformAtOnce(rows, experts);
-        const std::int64_t turns = std::min(spec_.experts.count, mostTurns);
+        const std::int64_t turns = std::min(mlp_.experts->count, mostTurns);
         Tensor all;
         for (std::int64_t turn = 0; turn < turns; ++turn) {
             const Tensor own = transformAtOnce(slice(rows, 0, ceilDiv(rows.size(0), turns)), experts);
@@ -71,34 +72,35 @@ private:
     [[nodiscard]] Tensor transformAtOnce(const Tensor& rows, const Tensor& experts) const {
         Tensor bias;
         Tensor hidden = project(rows, experts, 0, bias);
-        if (!spec_.gatedMlp) {
-            hidden = activate(hidden, spec_.activation);
-        } else if (spec_.slice.fusedKernels) {
+        if (!mlp_.isGated()) {
+            hidden = activate(hidden, mlp_.activation);
+        } else if (fusedKernels_) {
             hidden = fusedGate(hidden);
         } else if (hasBias_) {
             hidden = clampedGate(hidden);
         } else {
             const auto halves = chunk(hidden, 2);
-            hidden = multiply(activate(halves[0], spec_.activation), halves[1]);
+            hidden = multiply(activate(halves[0], mlp_.activation), halves[1]);
         }
         return project(hidden, experts, 1, bias);
     }
 
     Tensor project(const Tensor& rows, const Tensor& experts, std::size_t layer, Tensor& bias) const {
         const Architecture& model = engine_.model();
-        if (const auto& unpacked = model[model[module_].parameters[hasBias_ ? 2 * layer : layer]]
-                                       .unpacked) // one expert is unpacked at a time
-            return quantizedLinear(rows, {(*unpacked)[hasBias_ ? 2 : 1], (*unpacked)[hasBias_ ? 1 : 2]},
-                                   *engine_.settings().quantization, engine_.settings().weights);
+        // bitsandbytes unpacks one expert at a time.
+        if (const auto& unpacked = model[model[module_].parameters[layer]].unpacked)
+            return quantizedLinear(rows, {(*unpacked)[1], (*unpacked)[2]}, *engine_.settings().quantization,
+                                   engine_.settings().weights);
         if (hasBias_)
             bias = takeRows(weightOf(engine_, module_, 2 * layer + 1), experts);
         Tensor result = groupedLinear(rows, weightOf(engine_, module_, hasBias_ ? 2 * layer : layer),
                                       hasBias_ ? WeightOrder::InByOut : WeightOrder::OutByIn);
         result = hasBias_ ? addInPlace(result, bias) : result;
-        return spec_.slice.fusedKernels ? result : maskRows(result);
+        return fusedKernels_ ? result : maskRows(result);
     }
 
-    const DecoderSpec& spec_;
+    const MlpSpec& mlp_;
+    bool fusedKernels_;
     ModuleId module_;
     Engine& engine_;
     bool hasBias_;
@@ -106,23 +108,23 @@ private:
 
 } // namespace
 
-Tensor runExperts(const DecoderSpec& spec, const Training& training, const BlockModules& modules, const Tensor& x) {
+Tensor runExperts(const MlpSpec& mlp, const ModelSlice& slice, const BlockModules& modules, const Tensor& x) {
     Engine& engine = x.engine();
     const Tensor tokens = reshape(x, {x.size(0) * x.size(1), x.size(2)});
-    const Routing routing = callRouter(spec.experts, modules.router, tokens);
+    const Routing routing = callRouter(*mlp.experts, modules.router, tokens);
     ModuleCall call(modules.experts, tokens);
-    const std::int64_t copies = checkedProduct(tokens.size(0), spec.experts.perToken);
+    const std::int64_t copies = checkedProduct(tokens.size(0), mlp.experts->perToken);
     const auto indices = [&](Name name) { return engine.make(name, {copies}, DType::Int64); };
     const Tensor experts = indices("sorted experts");
     const Tensor order = indices("order of the tokens");
     const Tensor sorted = maskRows(takeRows(call.input(), indices("token of each copy")), true);
     const Tensor weights = takeRows(reshape(routing.weights, {copies, 1}), order);
 
-    const Experts own(spec, modules.experts, engine);
+    const Experts own(mlp, slice, modules.experts, engine);
     Tensor transformed;
-    if (spec.slice.experts > 1) {
+    if (slice.experts > 1) {
         const auto received =
-            static_cast<std::int64_t>(std::ceil(static_cast<double>(copies) * training.expertImbalance));
+            static_cast<std::int64_t>(std::ceil(static_cast<double>(copies) * engine.settings().expertImbalance));
         transformed = own.transform(exchange("tokens from other ranks", sorted, 0, received),
                                     experts.seenAs(Layout::contiguous({received})));
         transformed = exchange("tokens sent back", transformed, 0, copies);
@@ -131,7 +133,7 @@ Tensor runExperts(const DecoderSpec& spec, const Training& training, const Block
     }
     Tensor weighted = multiply(transformed, weights);
     weighted = takeRows(weighted, indices("the order undone"));
-    return reshape(call.finish(cast(sumRuns(weighted, spec.experts.perToken), x.type())), x.shape());
+    return reshape(call.finish(cast(sumRuns(weighted, mlp.experts->perToken), x.type())), x.shape());
 }
 
 } // namespace headroom::sim

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "core/plan/model/decoder.h"
-#include "core/plan/training.h"
 #include "core/simulation/tensor.h"
 
 namespace headroom::sim {
 
 /// The routed experts of one block, as transformers' grouped_mm path runs them: every token's copies sorted by expert.
-Tensor runExperts(const DecoderSpec& spec, const Training& training, const BlockModules& modules, const Tensor& x);
+Tensor runExperts(const MlpSpec& mlp, const ModelSlice& slice, const BlockModules& modules, const Tensor& x);
 
 } // namespace headroom::sim

@@ -35,8 +35,8 @@ void SingleStrategy::onGradient(ParameterId parameter, Tensor gradient) {
 void SingleStrategy::step() {
     if (!training.stepsInBackward)
         optimizer.step();
-    if (isBefore(plan.versions.torch, {2, 0}))
-        return; // zero_grad kept the tensors
+    if (plan.versions.has(Behaviour::ZeroGradKeepsTensors))
+        return;
     for (Storage& gradient : gradients)
         gradient.reset();
 }

@@ -80,8 +80,8 @@ std::vector<Combination> waysToPass(const Arrangement& arrangement, const Locks&
     if (own.attention == AttentionKind::Eager && (plan.model->hasSdpa || usesMegatron))
         attentions.push_back(AttentionKind::Sdpa);
     // FlashAttention differs from SDPA in memory only where a sliding window makes SDPA build a mask.
-    if (decoder != nullptr && decoder->spec.slidingWindow > 0 && decoder->spec.slidingWindow <= own.sequenceLength &&
-        plan.model->hasFlash && !usesMegatron)
+    const std::int64_t window = decoder != nullptr ? narrowestWindowOf(decoder->spec) : 0;
+    if (window > 0 && window <= own.sequenceLength && plan.model->hasFlash && !usesMegatron)
         attentions.push_back(AttentionKind::Flash);
     vary(&Combination::attention, Lock::Kernels, attentions);
     if (decoder != nullptr && !own.preference && own.loss != LossKind::Fused)

@@ -56,7 +56,7 @@ std::vector<LayoutKeys> parallelLayouts(const Plan& plan, bool forMegatron, bool
         return {};
     const int world = plan.cluster.worldSize();
     const bool splits = !plan.training.lora;
-    const std::int64_t layers = decoder->spec.layers;
+    const std::int64_t layers = std::ssize(decoder->spec.layers);
     std::vector<LayoutKeys> layouts;
     const auto addWithExperts = [&](Parallelism p) {
         for (; world % (p.tensor * p.pipeline() * std::lcm(p.context, p.expert)) == 0;
@@ -66,7 +66,7 @@ std::vector<LayoutKeys> parallelLayouts(const Plan& plan, bool forMegatron, bool
             p.virtualStages = 2;
             if (p.pipeline() > 1 && layers % (2 * p.pipeline()) == 0)
                 layouts.push_back(layoutKeys(p, layers, forMegatron));
-            if (!splits || p.expert >= decoder->spec.experts.count)
+            if (!splits || p.expert >= firstExpertsOf(decoder->spec).count)
                 return;
         }
     };
@@ -85,9 +85,7 @@ bool convertsToMegatron(const Architecture& model) {
     if (decoder == nullptr)
         return false;
     const DecoderSpec& spec = decoder->spec;
-    return (spec.dialect == Dialect::Llama || spec.dialect == Dialect::Gpt2) && spec.naming == Naming::OfDialect &&
-           !spec.spanPositions && !spec.capsLogits && !spec.normsAfterBranches && !spec.scalesResidualsAndLogits &&
-           !spec.attentionSinks &&
+    return spec.code.matchesMegatronGpt && hasUniformDimensions(spec) &&
            std::none_of(model.parameters.begin(), model.parameters.end(),
                         [](const Parameter& each) { return each.isIdle; });
 }

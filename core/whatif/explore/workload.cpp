@@ -51,16 +51,16 @@ std::vector<double> usesOfModules(const Plan& plan, Workload& work) {
 
 void countDecoderAttention(const DecoderSpec& spec, Workload& work) {
     const double length = work.tokens;
-    for (std::int64_t layer = 0; layer < spec.layers; ++layer) {
-        const bool slides = spec.slidingWindow > 0 && layer < std::ssize(spec.layerSlides) && spec.layerSlides[layer];
-        const double window = slides ? std::min<double>(spec.slidingWindow, length) : length;
-        const double perPair = 4.0 * spec.heads * spec.headWidth;
+    for (const LayerSpec& layer : spec.layers) {
+        const MixerSpec& mixer = layer.mixer;
+        const double window = mixer.window > 0 ? std::min<double>(mixer.window, length) : length;
+        const double perPair = 4.0 * mixer.heads * mixer.headWidth;
         work.attentionProducts += perPair * length * length;
         work.fusedAttentionProducts += perPair * window * (length - window / 2);
-        work.scores += length * length * spec.heads;
-        work.keysAndValues += 2 * length * spec.keyValueHeads * spec.headWidth;
-        if (layer < std::ssize(spec.experts.inLayer) && spec.experts.inLayer[layer])
-            work.routedElements += length * spec.experts.perToken * spec.width;
+        work.scores += length * length * mixer.heads;
+        work.keysAndValues += 2 * length * mixer.keyValueHeads * mixer.headWidth;
+        if (layer.mlp.experts)
+            work.routedElements += length * layer.mlp.experts->perToken * spec.width;
     }
 }
 
@@ -86,7 +86,8 @@ void countProducts(const Architecture& model, const std::vector<double>& uses, W
             const Shape shape = weight.unpacked.value_or(weight.shape);
             if (weight.isIdle || shape.axes() < (isExperts ? 3 : 2))
                 continue;
-            const double times = uses[index] * (isExperts ? decoder->spec.experts.perToken : 1);
+            const double times =
+                uses[index] * (isExperts ? expertsIn(*decoder, static_cast<ModuleId>(index)).perToken : 1);
             const double operations = 2 * times * sizeAsReal(shape) / (isExperts ? shape[0] : 1);
             const bool isHead = static_cast<ModuleId>(index) == model.head;
             (isHead ? work.headProducts : work.products) += operations;

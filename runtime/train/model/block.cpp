@@ -23,13 +23,13 @@ struct Attended {
     Tensor weights; ///< eager attention returns them, and the block holds them until it ends
 };
 
-Attended attendEagerly(const DecoderSpec& spec, const Heads& heads, const Tensor& mask, const AttentionShape& shape) {
+Attended attendEagerly(const LayerSpec& layer, const Heads& heads, const Tensor& mask, const AttentionShape& shape) {
     const Tensor key = repeatHeads(heads.key, shape.width, heads.query.columns);
     const Tensor value = repeatHeads(heads.value, shape.width, heads.query.columns);
     Tensor weights = attentionScores(autocastDown(heads.query), autocastDown(key), shape);
     weights = scale(weights, 1 / std::sqrt(static_cast<float>(shape.width)));
     weights = addMask(weights, mask);
-    if (spec.dialect == Dialect::Gpt2) {
+    if (!layer.mixer.code.softmaxInFp32) {
         weights = softmax(autocastUp(weights));
         weights = cast(weights, value.type);
     } else {
@@ -57,51 +57,53 @@ Attended attendInTiles(const Heads& heads, const Tensor& mask, const AttentionSh
     return {tiledAttention(narrow.query, narrow.key, narrow.value, bias, shape)};
 }
 
-Heads projectHeads(const DecoderSpec& spec, const BlockModules& modules, const Tensor& x, const BlockContext& context) {
+Heads projectHeads(const LayerSpec& layer, const BlockModules& modules, const Tensor& x, const BlockContext& context) {
     if (modules.fusedQkv != ModuleId::None) {
         const auto parts = splitInThree(callLinear(modules.fusedQkv, x));
         return {parts[0], parts[1], parts[2]};
     }
-    const Heads heads{callNorm(modules.queryNorm, callLinear(modules.query, x), spec),
-                      callNorm(modules.keyNorm, callLinear(modules.key, x), spec), callLinear(modules.value, x)};
+    const Heads heads{callNorm(modules.queryNorm, callLinear(modules.query, x), layer.norm),
+                      callNorm(modules.keyNorm, callLinear(modules.key, x), layer.norm), callLinear(modules.value, x)};
     return {rotate(heads.query, context.cos, context.sin), rotate(heads.key, context.cos, context.sin), heads.value};
 }
 
-Attended callAttention(const DecoderSpec& spec, const BlockModules& modules, const Tensor& x,
+Attended callAttention(const LayerSpec& layer, const BlockModules& modules, const Tensor& x,
                        const BlockContext& context) {
     const Training& training = x.executor->plan.training;
-    const AttentionShape shape{training.sequenceLength, spec.headWidth,
-                               context.slides ? spec.slidingWindow : training.sequenceLength, spec.attentionDropout};
+    const AttentionShape shape{training.sequenceLength, layer.mixer.headWidth,
+                               layer.mixer.window > 0 ? layer.mixer.window : training.sequenceLength,
+                               layer.mixer.dropout};
     Tensor weights;
     const Tensor output = callModule(modules.attention, x, [&](const Tensor& input) {
-        const Heads heads = projectHeads(spec, modules, input, context);
+        const Heads heads = projectHeads(layer, modules, input, context);
         const Attended attended = training.attention == AttentionKind::Eager
-                                      ? attendEagerly(spec, heads, context.mask, shape)
+                                      ? attendEagerly(layer, heads, context.mask, shape)
                                       : attendInTiles(heads, context.mask, shape);
         weights = attended.weights;
-        return dropout(callLinear(modules.attentionOutput, attended.output), spec.residualDropout, 1);
+        return dropout(callLinear(modules.attentionOutput, attended.output), layer.residualDropout, 1);
     });
     return {output, weights};
 }
 
-Tensor callMlp(const DecoderSpec& spec, const BlockModules& modules, const Tensor& x) {
+Tensor callMlp(const LayerSpec& layer, const BlockModules& modules, const Tensor& x) {
     return callModule(modules.mlp, x, [&](const Tensor& input) {
-        Tensor hidden = activate(callLinear(spec.gatedMlp ? modules.gate : modules.up, input), spec.activation);
-        if (spec.gatedMlp)
+        Tensor hidden =
+            activate(callLinear(layer.mlp.isGated() ? modules.gate : modules.up, input), layer.mlp.activation);
+        if (layer.mlp.isGated())
             hidden = multiply(hidden, callLinear(modules.up, input));
         hidden = callLinear(modules.down, hidden);
-        return dropout(hidden, spec.residualDropout);
+        return dropout(hidden, layer.residualDropout);
     });
 }
 
 } // namespace
 
-Tensor runBlock(const DecoderSpec& spec, const BlockModules& modules, const Tensor& x, const BlockContext& context) {
-    Attended attended = callAttention(spec, modules, callNorm(modules.attentionNorm, x, spec), context);
+Tensor runBlock(const LayerSpec& layer, const BlockModules& modules, const Tensor& x, const BlockContext& context) {
+    Attended attended = callAttention(layer, modules, callNorm(modules.attentionNorm, x, layer.norm), context);
     const Tensor residual = add(x, attended.output);
-    if (spec.dialect != Dialect::Gpt2) // whose code still names it
+    if (!layer.code.holdsMixerOutput)
         attended.output.reset();
-    const Tensor transformed = callMlp(spec, modules, callNorm(modules.mlpNorm, residual, spec));
+    const Tensor transformed = callMlp(layer, modules, callNorm(modules.mlpNorm, residual, layer.norm));
     return add(residual, transformed);
 }
 

@@ -10,10 +10,9 @@ struct BlockContext {
     Tensor mask;
     Tensor cos;
     Tensor sin;
-    bool slides = false;
 };
 
 /// The inside of one Llama-style or GPT-2-style block.
-Tensor runBlock(const DecoderSpec& spec, const BlockModules& modules, const Tensor& x, const BlockContext& context);
+Tensor runBlock(const LayerSpec& layer, const BlockModules& modules, const Tensor& x, const BlockContext& context);
 
 } // namespace headroom::runtime

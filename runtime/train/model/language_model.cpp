@@ -7,8 +7,8 @@
 #include "runtime/train/ops/elementwise.h"
 #include "runtime/train/ops/layers.h"
 
-#include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace headroom::runtime {
@@ -27,34 +27,34 @@ Tensor makeMask(const Tensor& hidden, std::int64_t window) {
     return mask;
 }
 
-Tensor makeRotaryTable(const DecoderSpec& spec, const Tensor& hidden, bool sines) {
+Tensor makeRotaryTable(const RotarySpec& rotary, const Tensor& hidden, bool sines) {
     Executor& executor = *hidden.executor;
     const std::int64_t length = executor.plan.training.sequenceLength;
-    const std::int64_t half = spec.headWidth / 2;
-    std::vector<float> values(length * spec.headWidth);
+    const std::int64_t half = rotary.width / 2;
+    std::vector<float> values(length * rotary.width);
     for (std::int64_t pair = 0; pair < half; ++pair) {
-        const double frequency = std::pow(spec.rotaryBase, -static_cast<double>(pair) / static_cast<double>(half));
+        const double frequency = std::pow(rotary.base, -static_cast<double>(pair) / static_cast<double>(half));
         for (std::int64_t position = 0; position < length; ++position) {
             const double angle = static_cast<double>(position) * frequency;
-            values[position * spec.headWidth + pair] = values[position * spec.headWidth + half + pair] =
+            values[position * rotary.width + pair] = values[position * rotary.width + half + pair] =
                 static_cast<float>(sines ? std::sin(angle) : std::cos(angle));
         }
     }
-    const Tensor table = executor.make(sines ? "sin" : "cos", length, spec.headWidth, DType::Fp32);
+    const Tensor table = executor.make(sines ? "sin" : "cos", length, rotary.width, DType::Fp32);
     executor.upload(table, values.data());
     return cast(table, hidden.type);
 }
 
-/// For layers that see the whole past, and for those that slide.
-std::array<BlockContext, 2> makeContexts(const DecoderSpec& spec, const Tensor& hidden) {
+/// By the layers' window. Each family that the trainer runs has one rotary table at most.
+std::map<std::int64_t, BlockContext> makeContexts(const DecoderSpec& spec, const Tensor& hidden) {
     const Scoped category(hidden.executor->site.category, Category::Activations);
-    const auto sliding = std::count(spec.layerSlides.begin(), spec.layerSlides.end(), true);
-    std::array<BlockContext, 2> contexts;
-    if (spec.positions == Positions::Rotary)
-        contexts.fill({.cos = makeRotaryTable(spec, hidden, false), .sin = makeRotaryTable(spec, hidden, true)});
-    contexts[0].mask = sliding < spec.layers ? makeMask(hidden, 0) : Tensor();
-    contexts[1].mask = sliding > 0 ? makeMask(hidden, spec.slidingWindow) : Tensor();
-    contexts[1].slides = true;
+    BlockContext shared;
+    if (const std::vector<RotarySpec> tables = rotaryTablesOf(spec); !tables.empty())
+        shared = {.cos = makeRotaryTable(tables.front(), hidden, false),
+                  .sin = makeRotaryTable(tables.front(), hidden, true)};
+    std::map<std::int64_t, BlockContext> contexts;
+    for (const std::int64_t window : maskWindowsOf(spec))
+        contexts[window] = {makeMask(hidden, window), shared.cos, shared.sin};
     return contexts;
 }
 
@@ -79,21 +79,21 @@ Tensor runBody(const Decoder& decoder, const Tensor& tokens) {
         learned = callEmbedding(decoder.positionEmbedding, uploadIndices(executor, "positions", positions));
         hidden = add(hidden, moveTo(learned, hidden.memory().gpu));
     }
-    const std::array<BlockContext, 2> contexts = makeContexts(spec, hidden);
+    const std::map<std::int64_t, BlockContext> contexts = makeContexts(spec, hidden);
     hidden = dropout(hidden, spec.embeddingDropout);
     for (std::size_t layer = 0; layer < decoder.blocks.size(); ++layer) {
         const BlockModules& modules = decoder.blocks[layer];
         hidden = callModule(modules.block, hidden, [&](const Tensor& input) {
-            const auto body = [&spec, &modules, shared = contexts[spec.layerSlides[layer] ? 1 : 0]](const Tensor& x) {
+            const LayerSpec& own = spec.layers[layer];
+            const auto body = [&own, &modules, shared = contexts.at(own.mixer.window)](const Tensor& x) {
                 const int gpu = x.executor->site.gpu;
-                return runBlock(
-                    spec, modules, moveTo(x, gpu),
-                    {moveTo(shared.mask, gpu), moveTo(shared.cos, gpu), moveTo(shared.sin, gpu), shared.slides});
+                return runBlock(own, modules, moveTo(x, gpu),
+                                {moveTo(shared.mask, gpu), moveTo(shared.cos, gpu), moveTo(shared.sin, gpu)});
             };
             return executor.plan.training.checkpointing == Checkpointing::Full ? checkpoint(input, body) : body(input);
         });
     }
-    return callNorm(decoder.finalNorm, hidden, spec);
+    return callNorm(decoder.finalNorm, hidden, spec.norm);
 }
 
 } // namespace

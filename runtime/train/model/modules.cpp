@@ -1,8 +1,8 @@
 #include "runtime/train/model/modules.h"
 
 #include "core/base/scoped.h"
-#include "core/plan/strategy/strategy_options.h"
 #include "core/plan/sharding/groups.h"
+#include "core/plan/strategy/strategy_options.h"
 #include "runtime/kernels/kernel_list.h"
 #include "runtime/train/executor.h"
 #include "runtime/train/ops/elementwise.h"
@@ -81,13 +81,13 @@ Tensor callEmbedding(ModuleId module, const Tensor& indices) {
                       [&](const Tensor& input) { return embedding(input, parameterOf(*input.executor, module)); });
 }
 
-Tensor callNorm(ModuleId module, const Tensor& x, const DecoderSpec& spec) {
+Tensor callNorm(ModuleId module, const Tensor& x, const NormSpec& norm) {
     if (module == ModuleId::None)
         return x;
     return callModule(module, x, [&](const Tensor& input) {
         const Tensor gain = parameterOf(*x.executor, module);
-        const auto epsilon = static_cast<float>(spec.normEpsilon);
-        return spec.norm == NormKind::Layer ? layerNorm(input, gain, parameterOf(*x.executor, module, 1), epsilon)
+        const auto epsilon = static_cast<float>(norm.epsilon);
+        return norm.kind == NormKind::Layer ? layerNorm(input, gain, parameterOf(*x.executor, module, 1), epsilon)
                                             : rmsNorm(input, gain, epsilon);
     });
 }

@@ -8,43 +8,52 @@
 namespace headroom {
 namespace {
 
-DecoderSpec dimensionsUnder(const ModelConfig& config, Dialect dialect, const DefaultDimensions& defaults,
-                            const ModelConfig::Key& width, const ModelConfig::Key& layers,
-                            const ModelConfig::Key& heads) {
-    DecoderSpec spec;
-    spec.dialect = dialect;
-    spec.vocabulary = config.size("vocab_size", defaults.vocabulary);
-    spec.width = spec.embeddingWidth = config.size(width, defaults.width);
-    spec.layers = config.layers(layers, defaults.layers);
-    spec.heads = spec.keyValueHeads = config.size(heads, defaults.heads);
-    spec.headWidth = spec.width / spec.heads;
-    spec.tiedEmbeddings = config.flag("tie_word_embeddings", defaults.tiedEmbeddings);
-    spec.layerSlides.assign(spec.layers, false);
-    return spec;
+DecoderDraft dimensionsUnder(const ModelConfig& config, const DefaultDimensions& defaults,
+                             const ModelConfig::Key& width, const ModelConfig::Key& layers,
+                             const ModelConfig::Key& heads) {
+    DecoderDraft draft;
+    draft.model.vocabulary = config.size("vocab_size", defaults.vocabulary);
+    draft.model.width = draft.model.embeddingWidth = config.size(width, defaults.width);
+    draft.layerCount = config.layers(layers, defaults.layers);
+    draft.layer.mixer.heads = draft.layer.mixer.keyValueHeads = config.size(heads, defaults.heads);
+    draft.layer.mixer.headWidth = draft.model.width / draft.layer.mixer.heads;
+    draft.model.tiedEmbeddings = config.flag("tie_word_embeddings", defaults.tiedEmbeddings);
+    return draft;
 }
 
 } // namespace
 
-DecoderSpec readDimensions(const ModelConfig& config, Dialect dialect, const DefaultDimensions& defaults) {
-    return dimensionsUnder(config, dialect, defaults, "hidden_size", "num_hidden_layers", "num_attention_heads");
-}
-
-DecoderSpec readGptDimensions(const ModelConfig& config, Dialect dialect, const DefaultDimensions& defaults) {
-    const ModelConfig::Key width{"n_embed", "hidden_size", "n_embd"};
-    DecoderSpec spec = dimensionsUnder(config, dialect, defaults, width, {"num_hidden_layers", "n_layer"},
-                                       {"num_attention_heads", "n_head"});
-    config.requireMultiple(width, spec.width, "attention heads", spec.heads);
+DecoderSpec DecoderDraft::stacked() const {
+    DecoderSpec spec = model;
+    spec.layers.assign(layerCount, layer);
+    spec.norm = layer.norm;
     return spec;
 }
 
-void readGroupedHeads(const ModelConfig& config, DecoderSpec& spec, std::int64_t keyValueHeads,
+DecoderDraft readDimensions(const ModelConfig& config, const DefaultDimensions& defaults) {
+    return dimensionsUnder(config, defaults, "hidden_size", "num_hidden_layers", "num_attention_heads");
+}
+
+DecoderDraft readGptDimensions(const ModelConfig& config, const DefaultDimensions& defaults) {
+    const ModelConfig::Key width{"n_embed", "hidden_size", "n_embd"};
+    DecoderDraft draft =
+        dimensionsUnder(config, defaults, width, {"num_hidden_layers", "n_layer"}, {"num_attention_heads", "n_head"});
+    config.requireMultiple(width, draft.model.width, "attention heads", draft.layer.mixer.heads);
+    return draft;
+}
+
+void readGroupedHeads(const ModelConfig& config, DecoderDraft& draft, std::int64_t keyValueHeads,
                       std::int64_t headWidth) {
     const bool asQueries = keyValueHeads == 0 || config.isNull("num_key_value_heads");
-    spec.keyValueHeads = config.size("num_key_value_heads", asQueries ? spec.heads : keyValueHeads);
-    config.requireMultiple("num_attention_heads", spec.heads, "key-value heads", spec.keyValueHeads);
-    spec.headWidth = config.size("head_dim", headWidth != 0 ? headWidth : spec.width / spec.heads);
-    if (spec.headWidth == 0)
-        config.refuse("num_attention_heads", fmt::format("{} heads do not fit a width of {}", spec.heads, spec.width));
+    draft.layer.mixer.keyValueHeads =
+        config.size("num_key_value_heads", asQueries ? draft.layer.mixer.heads : keyValueHeads);
+    config.requireMultiple("num_attention_heads", draft.layer.mixer.heads, "key-value heads",
+                           draft.layer.mixer.keyValueHeads);
+    draft.layer.mixer.headWidth =
+        config.size("head_dim", headWidth != 0 ? headWidth : draft.model.width / draft.layer.mixer.heads);
+    if (draft.layer.mixer.headWidth == 0)
+        config.refuse("num_attention_heads",
+                      fmt::format("{} heads do not fit a width of {}", draft.layer.mixer.heads, draft.model.width));
 }
 
 Activation readActivation(const ModelConfig& config, const ModelConfig::Key& key, const char* fallback) {
@@ -71,14 +80,17 @@ Activation readActivation(const ModelConfig& config, const ModelConfig::Key& key
     config.refuse(key, fmt::format("the activation \"{}\" is not supported; use {}", name, listAlternatives(names)));
 }
 
-void readRotary(const ModelConfig& config, DecoderSpec& spec, double share) {
-    spec.positions = Positions::Rotary;
-    spec.rotaryBase = config.section("rope_parameters")
-                          .number("rope_theta", config.number({"rope_theta", "rotary_emb_base"}, spec.rotaryBase));
-    spec.rotaryWidth = static_cast<std::int64_t>(static_cast<double>(spec.headWidth) * share);
-    if (spec.rotaryWidth % 2 != 0)
-        config.refuse({"head_dim", "num_attention_heads"},
-                      fmt::format("rotary positions need an even width for each head, not {}", spec.rotaryWidth));
+void readRotary(const ModelConfig& config, DecoderDraft& draft, std::optional<double> share) {
+    draft.layer.mixer.rotation = share ? Rotation::LeadingPart : Rotation::WholeHead;
+    draft.layer.mixer.rotary.base =
+        config.section("rope_parameters")
+            .number("rope_theta", config.number({"rope_theta", "rotary_emb_base"}, draft.layer.mixer.rotary.base));
+    draft.layer.mixer.rotary.width =
+        static_cast<std::int64_t>(static_cast<double>(draft.layer.mixer.headWidth) * share.value_or(1));
+    if (draft.layer.mixer.rotary.width % 2 != 0)
+        config.refuse(
+            {"head_dim", "num_attention_heads"},
+            fmt::format("rotary positions need an even width for each head, not {}", draft.layer.mixer.rotary.width));
 }
 
 double readRotaryShare(const ModelConfig& config, const char* key, double fallback) {
@@ -89,18 +101,25 @@ std::int64_t readSlidingWindow(const ModelConfig& config, std::int64_t fallback)
     return config.isNull("sliding_window") ? 0 : config.size("sliding_window", fallback);
 }
 
-void readLayerTypes(const ModelConfig& config, DecoderSpec& spec) {
+void readLayerTypes(const ModelConfig& config, DecoderSpec& spec, std::int64_t window,
+                    const std::function<bool(std::int64_t layer)>& slides) {
+    for (std::int64_t layer = 0; layer < std::ssize(spec.layers); ++layer)
+        spec.layers[layer].mixer.window = slides(layer) ? window : 0;
     if (!config.has("layer_types"))
         return;
     const std::vector<std::string> types = config.texts("layer_types");
-    if (std::ssize(types) != spec.layers)
-        config.refuse("layer_types", fmt::format("has {} entries for {} layers", types.size(), spec.layers));
+    if (types.size() != spec.layers.size())
+        config.refuse("layer_types", fmt::format("has {} entries for {} layers", types.size(), spec.layers.size()));
     for (std::size_t layer = 0; layer < types.size(); ++layer) {
         const std::string type = lowerCase(types[layer]);
         if (type != "sliding_attention" && type != "full_attention")
             config.refuse("layer_types", fmt::format("the layer type \"{}\" is not supported", types[layer]));
-        spec.layerSlides[layer] = type == "sliding_attention" && spec.slidingWindow > 0;
+        spec.layers[layer].mixer.window = type == "sliding_attention" ? window : 0;
     }
+}
+
+void readAttentionBias(const ModelConfig& config, DecoderDraft& draft, bool fallback) {
+    draft.layer.mixer.queryKeyValueBias = draft.layer.mixer.outputBias = config.flag("attention_bias", fallback);
 }
 
 } // namespace headroom

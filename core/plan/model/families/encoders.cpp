@@ -88,13 +88,14 @@ Architecture finishEncoder(ArchitectureBuilder& builder, Encoder model, std::int
 } // namespace
 
 Architecture readBert(const ModelConfig& config) {
-    const DecoderSpec sizes = readDimensions(config, Dialect::Gpt2, {30522, 768, 12, 12, true});
-    config.requireMultiple("hidden_size", sizes.width, "attention heads", sizes.heads);
+    const DecoderDraft draft = readDimensions(config, {30522, 768, 12, 12, true});
+    const DecoderSpec& sizes = draft.model;
+    config.requireMultiple("hidden_size", sizes.width, "attention heads", draft.layer.mixer.heads);
     for (const char* key : {"is_decoder", "add_cross_attention"})
         if (config.flag(key, false))
             config.refuse(key, "BERT is supported only as an encoder");
     Encoder model;
-    model.heads = sizes.heads;
+    model.heads = draft.layer.mixer.heads;
     model.activation = readActivation(config, "hidden_act", "gelu");
     model.dropout = config.fraction("hidden_dropout_prob", 0.1);
     model.attentionDropout = config.fraction("attention_probs_dropout_prob", 0.1);
@@ -110,7 +111,7 @@ Architecture readBert(const ModelConfig& config) {
         builder.embedding(tables, "token_type_embeddings", config.size("type_vocab_size", 2), sizes.width)};
     model.embeddingNorm = builder.norm(tables, "LayerNorm", sizes.width, true);
     const ModuleId list = builder.module(builder.module(body, "encoder"), "layer");
-    for (std::int64_t index = 0; index < sizes.layers; ++index)
+    for (std::int64_t index = 0; index < draft.layerCount; ++index)
         stack.layers.push_back(addBertLayer(builder, builder.block(list, std::to_string(index)), sizes.width,
                                             config.size("intermediate_size", 3072)));
     const ModuleId head = builder.module(builder.module(ModuleId::Root, "cls"), "predictions");

@@ -3,6 +3,8 @@
 #include "core/plan/model/decoder.h"
 #include "core/plan/model/model_config.h"
 
+#include <functional>
+
 namespace headroom {
 
 /// A family's defaults for the dimensions that every decoder config has.
@@ -14,32 +16,49 @@ struct DefaultDimensions {
     bool tiedEmbeddings = false;
 };
 
+/// A decoder while its config is read. Fill in one layer, stack it, and then change the layers that differ.
+struct DecoderDraft {
+    DecoderSpec model; ///< with no layers yet
+    LayerSpec layer;
+    std::int64_t layerCount = 0;
+
+    /// The model with `layerCount` copies of the layer, and with the layer's kind of norm outside the layers too.
+    [[nodiscard]] DecoderSpec stacked() const;
+};
+
 /// Reads those dimensions under their usual names, with one key-value head for each query head.
-DecoderSpec readDimensions(const ModelConfig& config, Dialect dialect, const DefaultDimensions& defaults);
+DecoderDraft readDimensions(const ModelConfig& config, const DefaultDimensions& defaults);
 
 /// Likewise for the families that also know GPT-2's names: n_embd, n_layer, n_head.
-DecoderSpec readGptDimensions(const ModelConfig& config, Dialect dialect, const DefaultDimensions& defaults);
+DecoderDraft readGptDimensions(const ModelConfig& config, const DefaultDimensions& defaults);
 
 /// Reads num_key_value_heads and head_dim. A default of zero means "as the query heads imply".
-void readGroupedHeads(const ModelConfig& config, DecoderSpec& spec, std::int64_t keyValueHeads = 0,
+void readGroupedHeads(const ModelConfig& config, DecoderDraft& draft, std::int64_t keyValueHeads = 0,
                       std::int64_t headWidth = 0);
 
 Activation readActivation(const ModelConfig& config, const ModelConfig::Key& key, const char* fallback);
 
-/// The rotary base, and the width that a share of each head gives.
-void readRotary(const ModelConfig& config, DecoderSpec& spec, double share = 1);
+/// Reads the rotary base. With a `share`, the family's code rotates that share of each head apart from the rest.
+void readRotary(const ModelConfig& config, DecoderDraft& draft, std::optional<double> share = std::nullopt);
 double readRotaryShare(const ModelConfig& config, const char* key, double fallback);
 
 /// Zero for none: an explicit null switches the window off.
 std::int64_t readSlidingWindow(const ModelConfig& config, std::int64_t fallback);
 
-/// Replaces spec.layerSlides by the config's layer_types, if it has them.
-void readLayerTypes(const ModelConfig& config, DecoderSpec& spec);
+/// Gives `window` to the layers that the config's layer_types marks as sliding or, if it has none, that `slides` picks.
+void readLayerTypes(const ModelConfig& config, DecoderSpec& spec, std::int64_t window,
+                    const std::function<bool(std::int64_t layer)>& slides);
+
+/// attention_bias, which covers all four projections.
+void readAttentionBias(const ModelConfig& config, DecoderDraft& draft, bool fallback = false);
 
 /// What Llama and the families that copy its code have in common.
-DecoderSpec readLlamaLike(const ModelConfig& config, const DefaultDimensions& defaults, std::int64_t mlpWidth);
+DecoderDraft readLlamaLike(const ModelConfig& config, const DefaultDimensions& defaults, std::int64_t mlpWidth);
 
-DecoderSpec mistralSpec(const ModelConfig& config, std::int64_t defaultWindow);
+/// LayerNorm, biases throughout, and GPT-2's way of running a layer. The names are left to the caller.
+void useGpt2Code(DecoderDraft& draft);
+
+DecoderDraft mistralDraft(const ModelConfig& config, std::int64_t defaultWindow);
 
 /// By its model_type. Throws InputError for one that is not supported.
 Architecture readFamily(const ModelConfig& config, const std::string& modelType);

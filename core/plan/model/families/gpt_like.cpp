@@ -6,158 +6,286 @@
 namespace headroom {
 namespace {
 
-/// LayerNorm, a plain MLP and biases throughout.
-DecoderSpec gptLike(DecoderSpec spec, const ModelConfig& config) {
-    spec.norm = NormKind::Layer;
-    spec.normEpsilon = config.number({"layer_norm_epsilon", "layer_norm_eps"}, 1e-5);
-    spec.gatedMlp = false;
-    spec.queryKeyValueBias = spec.attentionOutputBias = spec.mlpBias = true;
-    return spec;
+void useLayerNormAndBiases(DecoderDraft& draft) {
+    draft.layer.norm.kind = NormKind::Layer;
+    draft.layer.mixer.queryKeyValueBias = draft.layer.mixer.outputBias = draft.layer.mlp.bias = true;
 }
 
-void readGpt2Keys(const ModelConfig& config, DecoderSpec& spec, std::int64_t positions, double dropout) {
-    spec.mlpWidth = config.size("n_inner", 4 * spec.width);
-    spec.activation = readActivation(config, "activation_function", "gelu_new");
-    spec.positionTableRows = config.size({"max_position_embeddings", "n_positions"}, positions);
-    spec.embeddingDropout = config.fraction("embd_pdrop", dropout);
-    spec.attentionDropout = config.fraction("attn_pdrop", dropout);
-    spec.residualDropout = config.fraction("resid_pdrop", dropout);
+DecoderDraft gptLike(DecoderDraft draft, const ModelConfig& config) {
+    useLayerNormAndBiases(draft);
+    draft.layer.norm.epsilon = config.number({"layer_norm_epsilon", "layer_norm_eps"}, 1e-5);
+    return draft;
 }
 
-void readHiddenAndAttentionDropout(const ModelConfig& config, DecoderSpec& spec) {
-    spec.attentionDropout = config.fraction("attention_dropout", 0);
-    spec.residualDropout = config.fraction("hidden_dropout", 0);
+void useGpt2Names(DecoderDraft& draft) {
+    draft.model.names = {{BodyPart::Body, "transformer"},
+                         {BodyPart::TokenEmbedding, "wte"},
+                         {BodyPart::PositionEmbedding, "wpe"},
+                         {BodyPart::Layers, "h"},
+                         {BodyPart::FinalNorm, "ln_f"}};
+    draft.layer.names = {{LayerPart::MixerNorm, "ln_1"},
+                         {LayerPart::Mixer, "attn"},
+                         {LayerPart::MlpNorm, "ln_2"},
+                         {LayerPart::Mlp, "mlp"}};
+    draft.layer.mixer.names = {{MixerPart::FusedQkv, "c_attn"}, {MixerPart::Output, "c_proj"}};
+    draft.layer.mlp.names = {{MlpPart::Up, "c_fc"}, {MlpPart::Down, "c_proj"}};
+}
+
+void useFalconCode(DecoderDraft& draft) {
+    draft.layer.mixer.kind = MixerKind::FalconAttention;
+    draft.layer.code = {.dropsMixerAtItsOwnRate = true,
+                        .returnsAttentionWeights = true,
+                        .holdsMixerInput = true,
+                        .holdsMixerOutput = true,
+                        .addsBranchesInPlace = true};
+    draft.model.code = {
+        .alwaysBuildsMask = true, .mergesAlibiIntoMask = true, .ownLoss = Behaviour::EarlyFamiliesHaveOwnLoss};
+    draft.model.names = {{BodyPart::Body, "transformer"},
+                         {BodyPart::TokenEmbedding, "word_embeddings"},
+                         {BodyPart::Layers, "h"},
+                         {BodyPart::FinalNorm, "ln_f"},
+                         {BodyPart::Rotary, "rotary_emb"}};
+    draft.layer.mixer.names = earlyMegatronAttentionNames();
+    draft.layer.mlp.names = earlyMegatronMlpNames();
+    using enum LayerPart;
+    if (draft.layer.wiring == Wiring::Parallel)
+        draft.layer.names = {{Mixer, "self_attention"}, {Mlp, "mlp"}, {MixerNorm, "ln_attn"}, {MlpNorm, "ln_mlp"}};
+    else
+        draft.layer.names = {{Mixer, "self_attention"},
+                             {Mlp, "mlp"},
+                             {MlpNorm, "post_attention_layernorm"},
+                             {MixerNorm, "input_layernorm"}};
+}
+
+void readGpt2Keys(const ModelConfig& config, DecoderDraft& draft, std::int64_t positions, double dropout) {
+    draft.layer.mlp.width = config.size("n_inner", 4 * draft.model.width);
+    draft.layer.mlp.activation = readActivation(config, "activation_function", "gelu_new");
+    draft.model.positionTableRows = config.size({"max_position_embeddings", "n_positions"}, positions);
+    draft.model.embeddingDropout = config.fraction("embd_pdrop", dropout);
+    draft.layer.mixer.dropout = config.fraction("attn_pdrop", dropout);
+    draft.layer.residualDropout = config.fraction("resid_pdrop", dropout);
+}
+
+void readHiddenAndAttentionDropout(const ModelConfig& config, DecoderDraft& draft) {
+    draft.layer.mixer.dropout = config.fraction("attention_dropout", 0);
+    draft.layer.residualDropout = config.fraction("hidden_dropout", 0);
 }
 
 } // namespace
 
+void useGpt2Code(DecoderDraft& draft) {
+    useLayerNormAndBiases(draft);
+    draft.layer.mixer.code = {.split = QkvSplit::Thirds, .softmaxInFp32 = false};
+    draft.layer.code = {.dropsInsideBranches = true, .holdsMixerOutput = true};
+    draft.model.code.ownLoss = Behaviour::EarlyFamiliesHaveOwnLoss;
+}
+
 Architecture readPhi(const ModelConfig& config) {
-    DecoderSpec spec = gptLike(readDimensions(config, Dialect::Phi, {51200, 2048, 24, 32}), config);
-    readGroupedHeads(config, spec);
-    readRotary(config, spec, readRotaryShare(config, "partial_rotary_factor", 0.5));
-    spec.mlpWidth = config.size("intermediate_size", 8192);
-    spec.activation = readActivation(config, "hidden_act", "gelu_new");
-    spec.queryKeyNorm = config.flag("qk_layernorm", false);
-    spec.parallelBranches = spec.sharedBranchNorm = spec.headBias = true;
-    spec.embeddingDropout = config.fraction("embd_pdrop", 0);
-    spec.attentionDropout = config.fraction("attention_dropout", 0);
-    spec.residualDropout = config.fraction("resid_pdrop", 0);
-    return layOutDecoder("phi", spec);
+    DecoderDraft draft = gptLike(readDimensions(config, {51200, 2048, 24, 32}), config);
+    readGroupedHeads(config, draft);
+    readRotary(config, draft, readRotaryShare(config, "partial_rotary_factor", 0.5));
+    draft.layer.mlp.width = config.size("intermediate_size", 8192);
+    draft.layer.mlp.activation = readActivation(config, "hidden_act", "gelu_new");
+    draft.layer.mixer.queryKeyNorm =
+        config.flag("qk_layernorm", false) ? QueryKeyNorm::AfterTranspose : QueryKeyNorm::None;
+    draft.layer.wiring = Wiring::ParallelSharedNorm;
+    draft.model.headBias = true;
+    draft.model.embeddingDropout = config.fraction("embd_pdrop", 0);
+    draft.layer.mixer.dropout = config.fraction("attention_dropout", 0);
+    draft.layer.residualDropout = config.fraction("resid_pdrop", 0);
+    draft.layer.mixer.code.holdsRotatedParts = draft.model.code.holdsDroppedEmbeddings = true;
+    draft.model.names = {{BodyPart::Body, "model"},
+                         {BodyPart::TokenEmbedding, "embed_tokens"},
+                         {BodyPart::Layers, "layers"},
+                         {BodyPart::Rotary, "rotary_emb"},
+                         {BodyPart::FinalNorm, "final_layernorm"}};
+    draft.layer.mixer.names = {{MixerPart::Query, "q_proj"},          {MixerPart::Key, "k_proj"},
+                               {MixerPart::Value, "v_proj"},          {MixerPart::Output, "dense"},
+                               {MixerPart::QueryNorm, "q_layernorm"}, {MixerPart::KeyNorm, "k_layernorm"}};
+    draft.layer.mlp.names = {{MlpPart::Up, "fc1"}, {MlpPart::Down, "fc2"}};
+    return layOutDecoder("phi", draft.stacked());
 }
 
 Architecture readGpt2(const ModelConfig& config) {
     if (config.flag("add_cross_attention", false))
         config.refuse("add_cross_attention", "GPT-2 with cross-attention is not supported");
-    DecoderSpec spec = gptLike(readGptDimensions(config, Dialect::Gpt2, {50257, 768, 12, 12, true}), config);
-    readGpt2Keys(config, spec, 1024, 0.1);
-    spec.positions = Positions::Learned;
-    spec.upcastAttention = config.flag("reorder_and_upcast_attn", false);
-    Architecture architecture = layOutDecoder("gpt2", spec);
-    architecture.longestSequence = spec.positionTableRows;
+    DecoderDraft draft = gptLike(readGptDimensions(config, {50257, 768, 12, 12, true}), config);
+    readGpt2Keys(config, draft, 1024, 0.1);
+    draft.model.positions = Positions::Learned;
+    useGpt2Code(draft);
+    useGpt2Names(draft);
+    draft.layer.code.transposedWeights = draft.model.code.matchesMegatronGpt = true;
+    draft.layer.mixer.code.upcastsScores = config.flag("reorder_and_upcast_attn", false);
+    Architecture architecture = layOutDecoder("gpt2", draft.stacked());
+    architecture.longestSequence = draft.model.positionTableRows;
     return architecture;
 }
 
 Architecture readGptNeox(const ModelConfig& config) {
-    DecoderSpec spec = gptLike(readDimensions(config, Dialect::GptNeox, {50432, 6144, 44, 64}), config);
-    config.requireMultiple("hidden_size", spec.width, "attention heads", spec.heads);
-    readRotary(config, spec, readRotaryShare(config, "rotary_pct", 0.25));
-    readHiddenAndAttentionDropout(config, spec);
-    spec.embeddingDropout = spec.residualDropout;
-    spec.mlpWidth = config.size("intermediate_size", 24576);
-    spec.activation = readActivation(config, "hidden_act", "gelu");
-    spec.queryKeyValueBias = spec.attentionOutputBias = config.flag("attention_bias", true);
-    spec.parallelBranches = config.flag("use_parallel_residual", true);
-    return layOutDecoder("gpt_neox", spec);
+    DecoderDraft draft = gptLike(readDimensions(config, {50432, 6144, 44, 64}), config);
+    config.requireMultiple("hidden_size", draft.model.width, "attention heads", draft.layer.mixer.heads);
+    readRotary(config, draft, readRotaryShare(config, "rotary_pct", 0.25));
+    readHiddenAndAttentionDropout(config, draft);
+    draft.model.embeddingDropout = draft.layer.residualDropout;
+    draft.layer.mlp.width = config.size("intermediate_size", 24576);
+    draft.layer.mlp.activation = readActivation(config, "hidden_act", "gelu");
+    readAttentionBias(config, draft, true);
+    draft.layer.wiring = config.flag("use_parallel_residual", true) ? Wiring::Parallel : Wiring::NormFirst;
+    draft.layer.mixer.code.split = QkvSplit::ThirdsOfEachHead;
+    draft.model.code.ownLoss = Behaviour::GptNeoxHasOwnLoss;
+    draft.model.names = {{BodyPart::Body, "gpt_neox"},
+                         {BodyPart::TokenEmbedding, "embed_in"},
+                         {BodyPart::Layers, "layers"},
+                         {BodyPart::FinalNorm, "final_layer_norm"},
+                         {BodyPart::Rotary, "rotary_emb"}};
+    draft.layer.names = {{LayerPart::MixerNorm, "input_layernorm"},
+                         {LayerPart::MlpNorm, "post_attention_layernorm"},
+                         {LayerPart::Mixer, "attention"},
+                         {LayerPart::Mlp, "mlp"}};
+    draft.layer.mixer.names = earlyMegatronAttentionNames();
+    draft.layer.mlp.names = earlyMegatronMlpNames();
+    return layOutDecoder("gpt_neox", draft.stacked());
 }
 
 Architecture readGptJ(const ModelConfig& config) {
-    DecoderSpec spec = gptLike(readGptDimensions(config, Dialect::GptJ, {50400, 4096, 28, 16}), config);
-    readGpt2Keys(config, spec, 2048, 0);
-    spec.rotaryWidth = config.isNull("rotary_dim") ? spec.width : config.size("rotary_dim", 64);
-    if (spec.rotaryWidth > spec.headWidth || spec.rotaryWidth % 2 != 0)
-        config.refuse("rotary_dim",
-                      fmt::format("{} must be even and at most a head's width, {}", spec.rotaryWidth, spec.headWidth));
-    spec.queryKeyValueBias = spec.attentionOutputBias = false;
-    spec.parallelBranches = spec.sharedBranchNorm = spec.headBias = true;
-    Architecture architecture = layOutDecoder("gptj", spec);
-    architecture.longestSequence = spec.positionTableRows;
+    DecoderDraft draft = gptLike(readGptDimensions(config, {50400, 4096, 28, 16}), config);
+    readGpt2Keys(config, draft, 2048, 0);
+    draft.layer.mixer.rotary.width = config.isNull("rotary_dim") ? draft.model.width : config.size("rotary_dim", 64);
+    if (draft.layer.mixer.rotary.width > draft.layer.mixer.headWidth || draft.layer.mixer.rotary.width % 2 != 0)
+        config.refuse("rotary_dim", fmt::format("{} must be even and at most a head's width, {}",
+                                                draft.layer.mixer.rotary.width, draft.layer.mixer.headWidth));
+    draft.layer.mixer.queryKeyValueBias = draft.layer.mixer.outputBias = false;
+    draft.layer.wiring = Wiring::ParallelSharedNorm;
+    draft.model.headBias = true;
+    draft.layer.mixer.kind = MixerKind::GptJAttention;
+    draft.layer.code = {.dropsInsideBranches = true, .returnsAttentionWeights = true};
+    useGpt2Names(draft);
+    draft.layer.mixer.names = {{MixerPart::Key, "k_proj"},
+                               {MixerPart::Value, "v_proj"},
+                               {MixerPart::Query, "q_proj"},
+                               {MixerPart::Output, "out_proj"},
+                               {MixerPart::PositionTable, "embed_positions"}};
+    draft.layer.mlp.names = {{MlpPart::Up, "fc_in"}, {MlpPart::Down, "fc_out"}};
+    Architecture architecture = layOutDecoder("gptj", draft.stacked());
+    architecture.longestSequence = draft.model.positionTableRows;
     architecture.hasSdpa = false;
     return architecture;
 }
 
 Architecture readOpt(const ModelConfig& config) {
     constexpr std::int64_t reservedPositions = 2;
-    DecoderSpec spec = gptLike(readDimensions(config, Dialect::Opt, {50272, 768, 12, 12, true}), config);
-    config.requireMultiple("hidden_size", spec.width, "attention heads", spec.heads);
-    spec.embeddingWidth = config.size("word_embed_proj_dim", spec.width);
-    spec.mlpWidth = config.size("ffn_dim", 3072);
-    spec.activation = readActivation(config, "activation_function", "relu");
-    spec.positions = Positions::Learned;
-    spec.positionTableRows = config.size("max_position_embeddings", 2048) + reservedPositions;
-    spec.queryKeyValueBias = spec.attentionOutputBias = spec.mlpBias = config.flag("enable_bias", true);
-    spec.normsHaveWeights = config.flag("layer_norm_elementwise_affine", true);
-    spec.normsBeforeBranches = config.flag("do_layer_norm_before", true);
-    spec.finalNorm = spec.normsBeforeBranches && !config.flag("_remove_final_layer_norm", false);
-    spec.attentionDropout = config.fraction("attention_dropout", 0);
-    spec.residualDropout = config.fraction("dropout", 0.1);
-    Architecture architecture = layOutDecoder("opt", spec);
-    architecture.longestSequence = spec.positionTableRows - reservedPositions;
+    DecoderDraft draft = gptLike(readDimensions(config, {50272, 768, 12, 12, true}), config);
+    config.requireMultiple("hidden_size", draft.model.width, "attention heads", draft.layer.mixer.heads);
+    draft.model.embeddingWidth = config.size("word_embed_proj_dim", draft.model.width);
+    draft.layer.mlp.width = config.size("ffn_dim", 3072);
+    draft.layer.mlp.activation = readActivation(config, "activation_function", "relu");
+    draft.model.positions = Positions::Learned;
+    draft.model.positionTableRows = config.size("max_position_embeddings", 2048) + reservedPositions;
+    draft.layer.mixer.queryKeyValueBias = draft.layer.mixer.outputBias = draft.layer.mlp.bias =
+        config.flag("enable_bias", true);
+    draft.layer.norm.hasWeights = config.flag("layer_norm_elementwise_affine", true);
+    draft.layer.wiring = config.flag("do_layer_norm_before", true) ? Wiring::NormFirst : Wiring::NormAfterSum;
+    draft.model.finalNorm = draft.layer.wiring == Wiring::NormFirst && !config.flag("_remove_final_layer_norm", false);
+    draft.layer.mixer.dropout = config.fraction("attention_dropout", 0);
+    draft.layer.residualDropout = config.fraction("dropout", 0.1);
+    draft.layer.mixer.code.scalesQueryFirst = true;
+    draft.model.code = {.makesMaskOfOnes = true, .ownLoss = Behaviour::EarlyFamiliesHaveOwnLoss};
+    draft.model.names = {{BodyPart::Body, "model"},
+                         {BodyPart::Body, "decoder"},
+                         {BodyPart::TokenEmbedding, "embed_tokens"},
+                         {BodyPart::PositionEmbedding, "embed_positions"},
+                         {BodyPart::ProjectOut, "project_out"},
+                         {BodyPart::ProjectIn, "project_in"},
+                         {BodyPart::FinalNorm, "final_layer_norm"},
+                         {BodyPart::Layers, "layers"}};
+    draft.layer.names = {{LayerPart::Mixer, "self_attn"},
+                         {LayerPart::MixerNorm, "self_attn_layer_norm"},
+                         {LayerPart::Mlp, ""},
+                         {LayerPart::MlpNorm, "final_layer_norm"}};
+    draft.layer.mixer.names = {{MixerPart::Key, "k_proj"},
+                               {MixerPart::Value, "v_proj"},
+                               {MixerPart::Query, "q_proj"},
+                               {MixerPart::Output, "out_proj"}};
+    draft.layer.mlp.names = {{MlpPart::Up, "fc1"}, {MlpPart::Down, "fc2"}};
+    Architecture architecture = layOutDecoder("opt", draft.stacked());
+    architecture.longestSequence = draft.model.positionTableRows - reservedPositions;
     return architecture;
 }
 
 Architecture readBloom(const ModelConfig& config) {
     if (config.flag("slow_but_exact", false) && config.size("pretraining_tp", 1) > 1)
         config.refuse("slow_but_exact", "BLOOM's sliced products are not supported");
-    DecoderSpec spec = gptLike(readGptDimensions(config, Dialect::Bloom, {250880, 64, 2, 8, true}), config);
-    readHiddenAndAttentionDropout(config, spec);
-    spec.mlpWidth = 4 * spec.width;
-    spec.activation = Activation::GeluBloom;
-    spec.positions = Positions::Alibi;
-    spec.residualFromNorm = config.flag("apply_residual_connection_post_layernorm", false);
-    Architecture architecture = layOutDecoder("bloom", spec);
+    DecoderDraft draft = gptLike(readGptDimensions(config, {250880, 64, 2, 8, true}), config);
+    readHiddenAndAttentionDropout(config, draft);
+    draft.layer.mlp.width = 4 * draft.model.width;
+    draft.layer.mlp.activation = Activation::GeluBloom;
+    draft.model.positions = Positions::Alibi;
+    draft.layer.residualFromNorm = config.flag("apply_residual_connection_post_layernorm", false);
+    draft.layer.mixer.kind = MixerKind::BloomAttention;
+    draft.layer.code.returnsAttentionWeights = true;
+    draft.model.code = {
+        .makesMaskOfOnes = true, .makesPositions = false, .ownLoss = Behaviour::EarlyFamiliesHaveOwnLoss};
+    draft.model.names = {{BodyPart::Body, "transformer"},
+                         {BodyPart::TokenEmbedding, "word_embeddings"},
+                         {BodyPart::EmbeddingNorm, "word_embeddings_layernorm"},
+                         {BodyPart::Layers, "h"},
+                         {BodyPart::FinalNorm, "ln_f"}};
+    draft.layer.names = earlyMegatronLayerNames("self_attention");
+    draft.layer.mixer.names = earlyMegatronAttentionNames();
+    draft.layer.mlp.names = earlyMegatronMlpNames();
+    Architecture architecture = layOutDecoder("bloom", draft.stacked());
     architecture.hasSdpa = architecture.hasFlash = false;
     return architecture;
 }
 
 Architecture readFalcon(const ModelConfig& config) {
-    DecoderSpec spec = gptLike(readGptDimensions(config, Dialect::Falcon, {65024, 4544, 32, 71, true}), config);
-    readHiddenAndAttentionDropout(config, spec);
-    readRotary(config, spec);
+    DecoderDraft draft = gptLike(readGptDimensions(config, {65024, 4544, 32, 71, true}), config);
+    readHiddenAndAttentionDropout(config, draft);
+    readRotary(config, draft);
     if (config.flag("alibi", false))
-        spec.positions = Positions::Alibi;
-    spec.mlpWidth = config.size("ffn_hidden_size", 4 * spec.width);
-    spec.activation = readActivation(config, "activation", "gelu");
-    spec.queryKeyValueBias = spec.attentionOutputBias = spec.mlpBias = config.flag("bias", false);
+        draft.model.positions = Positions::Alibi;
+    draft.layer.mlp.width = config.size("ffn_hidden_size", 4 * draft.model.width);
+    draft.layer.mlp.activation = readActivation(config, "activation", "gelu");
+    draft.layer.mixer.queryKeyValueBias = draft.layer.mixer.outputBias = draft.layer.mlp.bias =
+        config.flag("bias", false);
 
     // The first Falcon-40B configs marked the grouped architecture only by having n_head_kv.
-    spec.groupedFusedQkv = config.flag("new_decoder_architecture", config.has("n_head_kv"));
-    if (spec.groupedFusedQkv)
-        spec.keyValueHeads = config.size({"num_kv_heads", "n_head_kv"}, spec.heads);
+    const bool isGrouped = config.flag("new_decoder_architecture", config.has("n_head_kv"));
+    draft.layer.mixer.code.split = isGrouped ? QkvSplit::RepeatedGroups : QkvSplit::Slices;
+    if (isGrouped)
+        draft.layer.mixer.keyValueHeads = config.size({"num_kv_heads", "n_head_kv"}, draft.layer.mixer.heads);
     else if (config.flag("multi_query", true))
-        spec.keyValueHeads = 1;
-    config.requireMultiple({"num_attention_heads", "n_head"}, spec.heads, "key-value heads", spec.keyValueHeads);
+        draft.layer.mixer.keyValueHeads = 1;
+    config.requireMultiple({"num_attention_heads", "n_head"}, draft.layer.mixer.heads, "key-value heads",
+                           draft.layer.mixer.keyValueHeads);
 
-    spec.parallelBranches = config.flag("parallel_attn", true);
-    if (spec.groupedFusedQkv && !spec.parallelBranches)
+    const bool isParallel = config.flag("parallel_attn", true);
+    if (isGrouped && !isParallel)
         config.refuse("parallel_attn", "false does not run with new_decoder_architecture");
-    spec.sharedBranchNorm =
-        spec.parallelBranches && (!spec.groupedFusedQkv || config.size("num_ln_in_parallel_attn", 2) != 2);
-    Architecture architecture = layOutDecoder("falcon", spec);
-    architecture.hasFlash = spec.positions == Positions::Rotary;
+    if (isParallel)
+        draft.layer.wiring =
+            isGrouped && config.size("num_ln_in_parallel_attn", 2) == 2 ? Wiring::Parallel : Wiring::ParallelSharedNorm;
+    useFalconCode(draft);
+    Architecture architecture = layOutDecoder("falcon", draft.stacked());
+    architecture.hasFlash = draft.model.positions == Positions::Rotary;
     return architecture;
 }
 
 Architecture readGptBigCode(const ModelConfig& config) {
-    DecoderSpec spec = gptLike(readGptDimensions(config, Dialect::Gpt2, {50257, 768, 12, 12, true}), config);
-    readGpt2Keys(config, spec, 1024, 0.1);
-    spec.naming = Naming::BigCode;
-    spec.positions = Positions::Learned;
-    spec.activation = readActivation(config, "activation_function", "gelu_pytorch_tanh");
-    spec.keyValueHeads = config.flag("multi_query", true) ? 1 : spec.heads;
-    Architecture architecture = layOutDecoder("gpt_bigcode", spec);
-    architecture.buffers.push_back(
-        {"bias", decoderOf(architecture)->body, {spec.positionTableRows, spec.positionTableRows}, DType::Bool});
-    architecture.longestSequence = spec.positionTableRows;
+    DecoderDraft draft = gptLike(readGptDimensions(config, {50257, 768, 12, 12, true}), config);
+    readGpt2Keys(config, draft, 1024, 0.1);
+    draft.model.positions = Positions::Learned;
+    draft.layer.mlp.activation = readActivation(config, "activation_function", "gelu_pytorch_tanh");
+    draft.layer.mixer.keyValueHeads = config.flag("multi_query", true) ? 1 : draft.layer.mixer.heads;
+    useGpt2Code(draft);
+    useGpt2Names(draft);
+    draft.layer.mixer.code.softmaxInFp32 = draft.model.code.cachedUnderCheckpoints = true;
+    Architecture architecture = layOutDecoder("gpt_bigcode", draft.stacked());
+    architecture.buffers.push_back({"bias",
+                                    decoderOf(architecture)->body,
+                                    {draft.model.positionTableRows, draft.model.positionTableRows},
+                                    DType::Bool});
+    architecture.longestSequence = draft.model.positionTableRows;
     return architecture;
 }
 

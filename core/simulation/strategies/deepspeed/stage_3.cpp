@@ -9,8 +9,6 @@
 namespace headroom::sim {
 namespace {
 
-constexpr Version pinsMasterSince{0, 20, 0};
-
 /// torch.optim.AdamW with no options, which on CUDA is the foreach one.
 Training withDefaultAdamW(Training training) {
     training.optimizer = OptimizerKind::AdamW;
@@ -31,7 +29,7 @@ public:
     explicit ZeroStage3(Process& process)
         : DeepSpeedStrategy(process), shards_(engine, plan), coordinator_(engine, plan, shards_),
           groups_(makeSubGroups(plan)), largestShare_(largestOf(groups_)), pinned_(options.optimizerOffload.pinMemory),
-          pinsMaster_(pinned_ && !isBefore(plan.versions.deepspeed, pinsMasterSince)),
+          pinsMaster_(pinned_ && !plan.versions.has(Behaviour::Zero3MasterUnpinned)),
           backup_(engine, withDefaultAdamW(training)) {}
 
     void load() override {

@@ -59,7 +59,7 @@ public:
     void beforeForward(ModuleId module, std::span<Tensor> inputs) override {
         FsdpStrategy::beforeForward(module, inputs);
         if (engine.recomputing && model[module].kind == ModuleKind::Block && !options_.checkpointsInsideUnits &&
-            isBefore(plan.versions.transformers, {5, 0}))
+            plan.versions.has(Behaviour::ReentrantCheckpoints))
             rebuiltFrom_ = inputs.front().storage();
     }
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/plan/model/decoder.h"
+#include "core/simulation/networks/positions.h"
+
+namespace headroom::sim {
+
+/// What the model hands to a layer beside the hidden states. Any of them may be undefined.
+struct AttentionContext {
+    Tensor mask;
+    RotaryTable rotary;
+    Tensor alibi;
+};
+
+/// The masks, rotary tables and ALiBi biases of one forward pass. Each is made once, for all the layers that use it.
+class AttentionContexts {
+public:
+    AttentionContexts() = default;
+    /// `hidden` gives the shape and the type of the whole sequence's hidden states.
+    AttentionContexts(const Decoder& decoder, AttentionKind attention, const Tensor& hidden);
+
+    [[nodiscard]] AttentionContext of(const MixerSpec& mixer) const;
+
+private:
+    template <class Key, class Value>
+    using List = std::vector<std::pair<Key, Value>>;
+
+    List<std::int64_t, Tensor> masks_;          ///< by window
+    List<std::int64_t, Tensor> masksWithAlibi_; ///< by the number of heads
+    List<RotarySpec, RotaryTable> tables_;
+    List<std::int64_t, Tensor> alibis_; ///< by the number of heads
+};
+
+} // namespace headroom::sim
