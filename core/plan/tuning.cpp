@@ -165,7 +165,7 @@ private:
                 builder_.buffer(layer, "scales", {count / (*weight.unpacked)[-1]});
                 continue;
             }
-            // To be sharded, the packed bytes pose as floating-point numbers.
+            // Sharding needs floating-point tensors, so the packed bytes are stored as such (bnb_4bit_quant_storage).
             weight.shape = {
                 ceilDiv(count, 2 * (plan_.strategy->shardsWeights() ? sizeOf(training_.weights).count() : 1)), 1};
             builder_.buffer(layer, "scales", {ceilDiv(count, 64)},

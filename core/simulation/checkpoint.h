@@ -8,6 +8,8 @@ namespace headroom::sim {
 /// torch.utils.checkpoint: runs `body(inputs)` keeping only the inputs, and runs it again during the backward pass.
 /// A selective one also keeps the results of attention and of every other linear layer.
 /// `body` is copied, so it must capture nothing by reference that dies before then.
+/// Follows torch/utils/checkpoint.py: checkpoint, _checkpoint_hook, _recomputation_hook,
+/// create_selective_checkpoint_contexts.
 template <std::size_t Count, class Body>
 auto checkpoint(Engine& engine, const std::array<Tensor, Count>& inputs, const Body& body, bool selective = false) {
     if (engine.tape == nullptr)

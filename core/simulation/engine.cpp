@@ -3,7 +3,7 @@
 namespace headroom::sim {
 namespace {
 
-/// parseChosenWorkspaceSize in PyTorch's CublasHandlePool.cpp.
+/// Follows ATen/cuda/CublasHandlePool.cpp: parseChosenWorkspaceSize.
 Bytes cublasWorkspaceSize(ComputeCapability capability) {
     return capability.major >= 9 ? 32 * MiB : 2 * 4096 * KiB + 8 * 16 * KiB;
 }
@@ -19,8 +19,9 @@ std::vector<Role::Module> modulesOf(const Architecture& model, Ledger& ledger) {
 } // namespace
 
 Engine::Engine(Devices& devices, const Plan& plan, Name roleName)
-    : role(devices.ledger.addRole({roleName, modulesOf(*plan.model, devices.ledger)})), devices_(devices), ledger_(devices.ledger), model_(*plan.model), settings_(plan.training),
-      weights_(model_.parameters.size()), casts_(weights_.size()) {
+    : role(devices.ledger.addRole({roleName, modulesOf(*plan.model, devices.ledger)})), devices_(devices),
+      ledger_(devices.ledger), model_(*plan.model), settings_(plan.training), weights_(model_.parameters.size()),
+      casts_(weights_.size()) {
     parameterNames_.reserve(model_.parameters.size());
     for (const Parameter& parameter : model_.parameters)
         parameterNames_.push_back(ledger_.keep(parameter.name));

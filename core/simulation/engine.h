@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/scoped.h"
 #include "core/base/gpu.h"
+#include "core/base/scoped.h"
 #include "core/plan/model/architecture.h"
 #include "core/plan/plan.h"
 #include "core/simulation/hooks.h"
@@ -21,18 +21,20 @@ struct Site {
 
 /// What the models of one process have in common.
 struct Devices {
-    Devices(Ledger& ledger, std::vector<Gpu> cards) : ledger(ledger), gpus(std::move(cards)), cublasWorkspaces(gpus.size()) {}
+    Devices(Ledger& ledger, std::vector<Gpu> cards)
+        : ledger(ledger), gpus(std::move(cards)), cublasWorkspaces(gpus.size()) {}
 
     Ledger& ledger;
     std::vector<Gpu> gpus;
     std::vector<std::array<Storage, 2>> cublasWorkspaces; ///< on each GPU, the main thread's and autograd's
 };
 
-/// PyTorch as one model sees it: it allocates, and holds the state that operators consult.
+/// Stands in for PyTorch, for one model. It records allocations, and holds the modes that operators read, such as
+/// autocast.
 class Engine {
 public:
     /// Adds a role of this name to the ledger.
-Engine(Devices& devices, const Plan& plan, Name roleName);
+    Engine(Devices& devices, const Plan& plan, Name roleName);
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
 
@@ -46,7 +48,8 @@ Engine(Devices& devices, const Plan& plan, Name roleName);
     bool usesAdapters = true;
     bool accumulatesInPlace = false; ///< a linear layer adds its gradient to a buffer, and makes no tensor for it
     bool recomputing = false;
-    /// Set once a recomputation has rebuilt its last saved tensor. PyTorch abandons it there, so nothing more happens.
+    /// PyTorch stops recomputing a checkpoint once its last saved tensor is rebuilt. This is set from then on, so that
+    /// the rest of the checkpoint's body allocates nothing.
     bool abandoned = false;
 
     [[nodiscard]] Ledger& ledger() const { return ledger_; }
@@ -61,18 +64,17 @@ Engine(Devices& devices, const Plan& plan, Name roleName);
 
     /// For operators: a new tensor at the current site.
     Tensor make(Name name, const Layout& layout, DType type);
-    Tensor make(Name name, const Shape& shape, DType type) {
-        return make(name, Layout::contiguous(shape), type);
-    }
+    Tensor make(Name name, const Shape& shape, DType type) { return make(name, Layout::contiguous(shape), type); }
 
     /// Memory that a kernel takes for itself, outside the tensor measure.
     Storage scratch(Name name, const Shape& shape, DType type);
 
     /// Under activation offload, a pinned copy of something kept for the backward pass; otherwise the thing itself.
+    /// Follows trl/models/activation_offloading.py: OffloadActivations.
     Storage offloaded(const Storage& kept);
     Storage restored(const Storage& kept);
 
-    /// Takes cuBLAS's workspace on the first product in each thread on each GPU.
+    /// Call it for each matrix product. The first one in each thread on each GPU allocates cuBLAS's workspace.
     void useCublas();
 
     /// A parameter as the model's code sees it.
@@ -81,6 +83,7 @@ Engine(Devices& devices, const Plan& plan, Name roleName);
     void freeze(ParameterId parameter) { weights_[indexOf(parameter)].setEdge({}); }
 
     /// Autocast's cache of 16-bit weights, which lasts until the outermost autocast ends.
+    /// Follows ATen/autocast_mode.h: cached_cast.
     Tensor& cachedCast(ParameterId parameter);
     void clearCastCache();
 
@@ -99,12 +102,13 @@ private:
 };
 
 /// One call of a module: labels what is allocated meanwhile, and runs the hooks around it.
+/// Follows torch/nn/modules/module.py: Module._call_impl.
 class ModuleCall {
 public:
     ModuleCall(Engine& engine, ModuleId module, std::span<Tensor> inputs);
     ModuleCall(ModuleId module, const Tensor& input);
 
-    /// What the hooks made of the single input.
+    /// The single input, after the hooks have cast or moved it.
     [[nodiscard]] const Tensor& input() const { return input_; }
 
     void finish(std::span<Tensor> outputs);

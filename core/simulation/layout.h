@@ -14,6 +14,7 @@ struct Layout {
     static Layout contiguous(const Shape& shape);
 
     /// The dense layout that an element-wise kernel gives its result: broadcast, in its operands' axis order.
+    /// Follows ATen/TensorIterator.h: reorder_dimensions.
     static Layout ofResult(const Layout& first, const Layout* second = nullptr);
 
     [[nodiscard]] bool isContiguous() const;
@@ -21,6 +22,7 @@ struct Layout {
     [[nodiscard]] Layout expanded(const Shape& target) const;
 
     /// None if the elements cannot be seen in that shape without a copy.
+    /// Follows ATen/TensorUtils.h: computeStride.
     [[nodiscard]] std::optional<Layout> viewed(const Shape& target) const;
 };
 

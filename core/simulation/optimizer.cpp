@@ -37,14 +37,15 @@ void Optimizer::step(std::size_t first, std::size_t count) {
     for (Slot& slot : slots)
         if (slot.state.empty())
             createState(slot);
-    // Each Python loop still names the last tensor's temporaries while it makes the next one's.
-    std::vector<Storage> named;
+    // In a Python loop, the variables still hold one tensor's temporaries while the next tensor's are allocated. The
+    // foreach kernel holds those of every tensor at once.
+    std::vector<Storage> kept;
     for (const Slot& slot : slots) {
-        std::vector<Storage> left = update(slot.tensor, named);
+        std::vector<Storage> left = update(slot.tensor, kept);
         if (kind_ == OptimizerKind::AdamW && impl_ == OptimizerImpl::Foreach)
-            named.push_back(left.front());
+            kept.push_back(left.front());
         else
-            named = std::move(left);
+            kept = std::move(left);
     }
 }
 
@@ -70,6 +71,8 @@ bool Optimizer::orthogonalises(const OptimizedTensor& tensor) const {
     return kind_ == OptimizerKind::Muon && tensor.shape.axes() >= 2 && model.blockOf(tensor.module) != ModuleId::None;
 }
 
+/// Follows torch/optim/adam.py: Adam._init_group;
+/// and torch/optim/sgd.py: _single_tensor_sgd.
 void Optimizer::createState(Slot& slot) {
     const OptimizedTensor& tensor = slot.tensor;
     const auto keep = [&](const OptimizedTensor& shaped, Name name) {
@@ -77,8 +80,10 @@ void Optimizer::createState(Slot& slot) {
     };
     if (countsStepsOnDevice_)
         keep(reshaped(tensor, {}, DType::Fp32), "step");
+    // Follows bitsandbytes/optim/optimizer.py: Optimizer2State.init_state, get_state_buffer.
     if (isBitsAndBytes(kind_)) {
-        // Small tensors keep 32 bits, as do embeddings under Trainer. Large paged ones are CUDA managed memory.
+        // The state of small tensors stays in fp32, and Trainer asks the same for embeddings. A paged optimizer puts
+        // large tensors' state in CUDA managed memory, which is counted here as host memory.
         const Elements elements = tensor.shape.elements();
         const bool isEmbedding =
             tensor.module != ModuleId::None && engine_.model()[tensor.module].kind == ModuleKind::Embedding;
@@ -110,6 +115,7 @@ std::vector<Storage> Optimizer::update(const OptimizedTensor& tensor, std::vecto
         return like(reshaped(tensor, shape, type), name, Category::Temporaries);
     };
     const auto whole = [&](Name name, DType type) { return temporary(name, tensor.shape, type); };
+    // Follows torch/optim/adam.py: _single_tensor_adam, _multi_tensor_adam.
     if (kind_ == OptimizerKind::AdamW && impl_ != OptimizerImpl::Fused) {
         const Storage root = like(tensor, "root of exp_avg_sq", Category::Temporaries);
         return {impl_ == OptimizerImpl::Foreach ? root : like(tensor, "denominator", Category::Temporaries)};
@@ -118,17 +124,19 @@ std::vector<Storage> Optimizer::update(const OptimizedTensor& tensor, std::vecto
         const Storage scaled = whole("scaled momentum", tensor.type);
         return {whole("update", tensor.type)};
     }
+    // Follows transformers/optimization.py: Adafactor.step.
     if (kind_ == OptimizerKind::Adafactor) {
-        std::vector<Storage> named(1);
+        std::vector<Storage> kept(1);
         earlier.resize(std::min<std::size_t>(earlier.size(), 1));
         if (isHalf(tensor.type))
-            named.insert(named.end(), {whole("gradient in fp32", DType::Fp32), whole("weight in fp32", DType::Fp32)});
+            kept.insert(kept.end(), {whole("gradient in fp32", DType::Fp32), whole("weight in fp32", DType::Fp32)});
         const Storage squared = whole("squared gradient", DType::Fp32);
-        named.front() = whole("update", DType::Fp32);
-        return named;
+        kept.front() = whole("update", DType::Fp32);
+        return kept;
     }
     if (!orthogonalises(tensor))
         return {};
+    // Follows torch/optim/_muon.py: _single_tensor_muon, _zeropower_via_newtonschulz.
     const std::int64_t side = std::min(tensor.shape[-1], tensor.shape[-2]);
     earlier.clear();
     const std::array held{whole("momentum with the gradient", tensor.type), whole("orthogonalised update", DType::Bf16),

@@ -14,12 +14,15 @@ struct OptimizedTensor {
     Elements padding; ///< how many of its elements stand for no parameter
 };
 
-/// The memory of one of PyTorch's optimizers: state that appears at the first step, and each step's temporaries.
+/// An optimizer's memory: state that appears at the first step, and each step's temporaries. optimizer.cpp names the
+/// code that each kind follows. Lion's temporaries are inferred from its update rule.
 class Optimizer {
 public:
     Optimizer(Engine& engine, const Training& training);
 
     /// For a framework's own kernel, such as FusedAdam or CPUAdam, which takes no temporaries.
+    /// Follows deepspeed/ops/adam/fused_adam.py: FusedAdam.step;
+    /// and deepspeed/ops/adam/cpu_adam.py: DeepSpeedCPUAdam.step.
     static Optimizer withOwnKernel(Engine& engine, const Training& training);
 
     void add(const OptimizedTensor& tensor);

@@ -13,7 +13,7 @@ void labelAsActivation(const Storage& storage) {
 }
 
 Tape::Tape(Engine& engine) : engine_(engine), leaves_(engine.model().parameters.size()) {
-    // About what a module records, so that the lists are seldom copied as they grow.
+    // Reserve about what a typical module records, so that the lists seldom have to grow.
     const std::size_t modules = engine.model().modules.size();
     nodes_.reserve(6 * modules);
     inputs_.reserve(8 * modules);
@@ -97,7 +97,7 @@ void Tape::run(const Node& node, std::span<const Input> inputs, std::span<Saved>
                 tensor.storage = engine_.restored(tensor.storage);
         node.function(call);
         if (checkpoint != nullptr)
-            releaseSaved(); // a rebuilt tensor is handed over once, and dies with the function that took it
+            releaseSaved(); // recomputed tensors are freed as soon as their node has run
         for (std::size_t index = 0; index < inputs.size(); ++index) {
             Tensor& gradient = produced_[index];
             if (!gradient || inputs[index].edge.kind == Edge::Kind::None)
@@ -157,8 +157,8 @@ void Tape::send(Edge edge, Tensor gradient) {
     std::int32_t& slot = edge.kind == Edge::Kind::Node ? nodes_[edge.index].gradientSlots[edge.output]
                                                        : leaves_[edge.index].gradientSlot;
     if (slot != none) {
-        // PyTorch can add in place only to a gradient that nothing else views, which those large enough to matter are
-        // not.
+        // PyTorch adds in place only to a gradient that no other tensor shares. The large ones are all shared, so the
+        // sum is taken to allocate.
         const Storage& held = waitingGradients_[slot].storage();
         const Scoped place(engine_.site.place, held ? held.record().place : engine_.site.place);
         waitingGradients_[slot] = held ? add(waitingGradients_[slot], gradient) : gradient;

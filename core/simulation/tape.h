@@ -11,6 +11,7 @@ using BackwardFunction = void (*)(Backward&);
 using Attributes = std::array<std::int64_t, 3>;
 
 /// The autograd graph of one micro-batch. PyTorch runs nodes latest first, so a list is enough.
+/// Follows torch/csrc/autograd/engine.h: Engine::evaluate_function, validate_outputs.
 class Tape {
 public:
     explicit Tape(Engine& engine);
@@ -27,7 +28,7 @@ public:
     /// The result of a costly operator. A selective checkpoint keeps it from the first run and gives it to the second;
     /// of linear layers, only every other one.
     Tensor costlyResult(const std::function<Tensor()>& make, bool isLinear);
-    /// The same values as a leaf that needs a gradient.
+    /// requires_grad_(): the same memory, as a leaf of the graph that needs a gradient.
     Tensor track(const Tensor& tensor);
 
 private:
@@ -79,6 +80,7 @@ private:
     void run(const Node& node, std::span<const Input> inputs, std::span<Saved> saved);
     void rebuild(Checkpoint& checkpoint);
     void restore(const Tensor& tensor);
+    /// Follows torch/csrc/autograd/input_buffer.h: InputBuffer::add.
     void send(Edge edge, Tensor gradient);
     Tensor take(std::int32_t slot);
 
@@ -100,6 +102,7 @@ private:
 
 /// Puts one operator on the tape, if any input needs a gradient. Make one before the operator allocates its result:
 /// PyTorch saves inputs before it runs the kernel, and a recomputation may stop in between.
+/// Follows torch/csrc/autograd/saved_variable.h: SavedVariable.
 class Recorder {
 public:
     /// The first input must be defined.

@@ -15,7 +15,7 @@ struct Edge {
     std::int32_t index = 0;
 };
 
-/// A tensor without data. Like a Python name, each copy keeps the storage alive.
+/// A tensor without data. Like a Python variable, each copy keeps the storage alive.
 /// Weights have no storage here: the strategy owns their memory, wherever it is at the time.
 class Tensor {
 public:

@@ -8,6 +8,7 @@ namespace headroom {
 
 /// PyTorch's pinned host allocator. It rounds every request up to a power of two, keeps freed blocks for good,
 /// and reuses one only for a request of the same rounded size.
+/// Follows ATen/core/CachingHostAllocator.h: CachingHostAllocatorImpl::allocate, free, process_events.
 class PinnedAllocator {
 public:
     static Bytes rounded(Bytes request);

@@ -6,6 +6,7 @@
 namespace headroom {
 
 /// How DistributedFusedAdam lays the trained parameters over buckets of one size. A tensor may span several.
+/// Follows apex/contrib/optimizers/distributed_fused_adam.py: _init_param_state.
 struct ApexBuckets {
     /// Throws InputError if there would be too many.
     ApexBuckets(const Architecture& model, const ApexOptions& options, int ranks);

@@ -7,6 +7,8 @@
 namespace headroom {
 
 /// When Gemini gathers each chunk, and when its static placement shards or offloads it again. Subclasses move them.
+/// Follows colossalai/zero/gemini/gemini_hook.py: GeminiZeROHook.pre_op;
+/// and colossalai/zero/gemini/placement_policy.py: StaticPlacementPolicy.
 class ChunkSchedule {
 public:
     explicit ChunkSchedule(const Plan& plan);
@@ -48,7 +50,7 @@ private:
     void updateIdleness(int chunk);
 
     const Architecture& architecture_;
-    double countedElements_ = 0; ///< each chunk once for every tensor in it, which is what the fractions are of
+    double countedElements_ = 0; ///< the base of the fractions: Gemini counts a chunk once per tensor in it
     std::vector<State> states_;
     std::set<int> gathered_;
     std::set<int> prefetched_;

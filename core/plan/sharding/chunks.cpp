@@ -6,7 +6,8 @@
 namespace headroom {
 namespace {
 
-/// Less those more than three standard deviations above the mean.
+/// The sizes of the trained tensors, without those more than three standard deviations above the mean.
+/// Follows colossalai/zero/gemini/chunk/search_utils.py: _filter_exlarge_params.
 std::vector<Elements> usualSizes(const Architecture& model) {
     std::vector<Elements> sizes;
     for (const ParameterId parameter : model.trainedParameters())
@@ -21,7 +22,9 @@ std::vector<Elements> usualSizes(const Architecture& model) {
     return sizes;
 }
 
-/// search_chunk_configuration. Waste only grows until the packing changes, so the sizes between are skipped.
+/// Finds the chunk size that wastes least. A larger size only wastes more until some tensor moves to another chunk, so
+/// the search jumps to the next size at which one does.
+/// Follows colossalai/zero/gemini/chunk/search_utils.py: search_chunk_configuration.
 Elements searchChunkSize(const std::vector<Elements>& sizes, const GeminiOptions& options) {
     const Elements first =
         roundUp(std::max(options.smallestChunk, *std::max_element(sizes.begin(), sizes.end())), options.searchStep);

@@ -6,6 +6,7 @@
 namespace headroom {
 
 /// How Gemini packs the trained parameters: whole and in order, into chunks that the ranks then slice equally.
+/// Follows colossalai/zero/gemini/chunk/manager.py: ChunkManager.register_tensor.
 struct ChunkLayout {
     struct Chunk {
         Elements size;
@@ -19,7 +20,7 @@ struct ChunkLayout {
     [[nodiscard]] Elements startOf(const Chunk& chunk, Rank rank) const {
         return staysGathered ? Elements() : shareOf(chunk) * indexOf(rank);
     }
-    /// Padding is at the tail, so low ranks hold more that is real.
+    /// The elements of a rank's share that are not padding. Padding is at a chunk's end, so low ranks have the most.
     [[nodiscard]] Elements realPartOf(const Chunk& chunk, Rank rank) const;
     [[nodiscard]] Elements total() const;
 

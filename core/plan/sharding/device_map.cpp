@@ -11,7 +11,8 @@
 namespace headroom {
 namespace {
 
-/// transformers' get_balanced_memory and infer_auto_device_map.
+/// Fills the devices with modules, in order, up to each one's limit.
+/// Follows transformers/integrations/accelerate.py: get_balanced_memory, infer_auto_device_map.
 class DeviceMapper {
 public:
     explicit DeviceMapper(const Plan& plan)
@@ -182,7 +183,7 @@ Placement inferDeviceMap(const Plan& plan, MapMode mode, MemoryLimits limits) {
 }
 
 MapDevice deviceOf(const Architecture& model, const Placement& placement, ModuleId module) {
-    // Modules are in pre-order, so its parts come next.
+    // Each module is listed just before its descendants, so the search runs forward from it.
     for (std::size_t index = indexOf(module); index < placement.size(); ++index)
         if (placement[index] &&
             (!model.modules[index].parameters.empty() || static_cast<int>(index) == indexOf(module)))

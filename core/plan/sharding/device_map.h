@@ -38,7 +38,7 @@ std::optional<MapDevice> placed(const Architecture& model, const Placement& plac
 /// The device of a module's first weight.
 MapDevice deviceOf(const Architecture& model, const Placement& placement, ModuleId module);
 
-/// What a map hands out whole, in order: the blocks, and the modules with weights outside them.
+/// The modules that a map never splits, in order: the blocks, and the modules with weights outside them.
 std::vector<ModuleId> mappedUnits(const Architecture& model);
 
 } // namespace headroom

@@ -10,6 +10,7 @@ namespace headroom {
 Elements flatShareOf(Elements group, int ranks);
 
 /// How ZeRO stages 1 and 2 lay the trained parameters end to end and cut the result into equal shares.
+/// Follows deepspeed/runtime/zero/stage_1_and_2.py: get_data_parallel_partitions, _round_robin_reorder.
 class FlatPartition {
 public:
     /// The part of a parameter that falls in one rank's share.
@@ -24,7 +25,7 @@ public:
     [[nodiscard]] Elements startOf(ParameterId parameter) const { return starts_[indexOf(parameter)]; }
     [[nodiscard]] std::vector<Slice> slicesOf(ParameterId parameter) const;
     [[nodiscard]] Elements ownedPart(ParameterId parameter, Rank rank) const;
-    /// The whole of every parameter that touches the rank's share.
+    /// The summed size of all the parameters that overlap the rank's share, each counted in full.
     [[nodiscard]] Elements touchedBy(Rank rank) const { return touched_[indexOf(rank)]; }
 
 private:

@@ -9,6 +9,7 @@ namespace headroom {
 
 /// When ZeRO-3's PartitionedParameterCoordinator gathers and releases each weight. It records the order of modules in
 /// its first pass, and from then on prefetches and keeps what is needed again soon. Subclasses move the weights.
+/// Follows deepspeed/runtime/zero/partitioned_param_coordinator.py: fetch_sub_module, release_sub_module.
 class GatherSchedule {
 public:
     GatherSchedule(const Architecture& model, const DeepSpeedOptions& options);
@@ -37,7 +38,7 @@ private:
         bool persistent = false;
         std::vector<ModuleId> users;    ///< the running modules that need it
         std::vector<std::size_t> steps; ///< where the recorded order uses it
-        std::int64_t fetchedFor = -1;   ///< the latest step that it has left the queue for
+        std::int64_t fetchedFor = -1;   ///< the latest step for which it was taken off the prefetch queue
     };
     struct Use {
         ParameterId parameter;

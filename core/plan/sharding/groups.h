@@ -10,9 +10,12 @@ namespace headroom {
 // How frameworks group whole parameters.
 
 /// The type in which the framework holds a parameter.
+/// Follows peft/utils/other.py: prepare_model_for_kbit_training;
+/// and peft/tuners/tuners_utils.py: cast_adapter_dtype.
 DType storedTypeOf(const Plan& plan, ParameterId parameter);
 
 /// What from_pretrained counts for it: nothing for an adapter, and no scales for a quantised weight.
+/// Follows transformers/integrations/accelerate.py: compute_module_sizes.
 Bytes loadedBytesOf(const Plan& plan, ParameterId parameter);
 
 struct ParameterGroup {
@@ -21,19 +24,21 @@ struct ParameterGroup {
     DType type = DType::Fp32;
 };
 
-/// DDP's compute_bucket_assignment_by_size: tensors of one type, and a bucket closes once it reaches its cap.
+/// DDP's buckets. Each holds tensors of one type, and closes once it reaches its cap.
+/// Follows torch/csrc/distributed/c10d/reducer.hpp: compute_bucket_assignment_by_size.
 std::vector<ParameterGroup> fillDdpBuckets(const Plan& plan, std::span<const ParameterId> order, Bytes firstCap,
                                            Bytes cap);
 /// With the plan's caps.
 std::vector<ParameterGroup> fillDdpBuckets(const Plan& plan, std::span<const ParameterId> order);
 
-/// ZeRO-3's _create_fp16_sub_groups: a group closes once it reaches the size, so it can overshoot.
-/// Its elements are one rank's.
+/// ZeRO-3's sub-groups, with one rank's elements. A group closes once it reaches the size, so it can overshoot.
+/// Follows deepspeed/runtime/zero/stage3.py: _create_fp16_sub_groups.
 std::vector<ParameterGroup> makeSubGroups(const Plan& plan);
 
 /// What FSDP gathers and reduces together: each block, and then the root with all the rest.
 struct FsdpUnits {
     /// PEFT's wrapping policy gives each adapter a unit of its own.
+    /// Follows peft/utils/other.py: fsdp_auto_wrap_policy.
     explicit FsdpUnits(const Architecture& model, bool wrapsAdapters = false);
     static FsdpUnits rootAlone(const Architecture& model);
 
@@ -43,10 +48,12 @@ struct FsdpUnits {
 };
 
 /// Where each of a unit's parameters starts in FSDP1's flat tensor, and then where the last one ends.
+/// Follows torch/distributed/fsdp/_flat_param.py: _init_flat_param_and_metadata, _get_aligned_numel.
 std::vector<Elements> flatOffsets(const Architecture& model, std::span<const ParameterId> parameters, bool aligned,
                                   DType computeType);
 
-/// bitsandbytes replaces linear layers. Since transformers 5, experts are one plain parameter instead.
+/// bitsandbytes quantises only the weights of linear layers, and not the head's.
+/// Follows transformers/integrations/bitsandbytes.py: replace_with_bnb_linear.
 bool isQuantizable(const Plan& plan, const Architecture& model, ParameterId parameter);
 
 } // namespace headroom

@@ -20,6 +20,7 @@ void useMegatronsCode(DecoderSpec& spec, const Plan& plan) {
 }
 
 /// Tensor parallelism gives each rank a share of the heads and of each MLP's units.
+/// Follows megatron/core/tensor_parallel/layers.py: ColumnParallelLinear, RowParallelLinear.
 void divideLayer(LayerSpec& layer, int ranks) {
     for (std::int64_t* size : {&layer.mixer.heads, &layer.mixer.keyValueHeads, &layer.mlp.width})
         *size = ceilDiv(*size, ranks);
@@ -30,6 +31,7 @@ void divideLayer(LayerSpec& layer, int ranks) {
 
 } // namespace
 
+/// Follows megatron/core/transformer/transformer_block.py: get_num_layers_to_build.
 Plan planOfStage(const Plan& plan, int stage) {
     const Parallelism& p = plan.strategy->parallelism;
     DecoderSpec spec = decoderOf(*plan.model)->spec;

@@ -20,6 +20,7 @@ Tensor cubicByProducts(const Tensor& x) {
     return multiply(linearPart, squarePart);
 }
 
+/// Follows transformers/activations.py: NewGELUActivation.
 Tensor geluByPower(const Tensor& x) {
     const Tensor half = scale(x);
     Tensor inner = scale(power(x));
@@ -28,6 +29,7 @@ Tensor geluByPower(const Tensor& x) {
     return finishGelu(half, std::move(inner));
 }
 
+/// Follows transformers/activations.py: FastGELUActivation.
 Tensor geluByProducts(const Tensor& x) {
     const Tensor half = scale(x);
     return finishGelu(half, cubicByProducts(x));
@@ -52,6 +54,7 @@ void bloomGeluBackward(Backward& call) {
     call.give(0, multiply(slope, call.gradient()));
 }
 
+/// Follows transformers/models/bloom/modeling_bloom.py: GeLUFunction, bloom_gelu_forward, bloom_gelu_back.
 Tensor bloomGelu(const Tensor& x) {
     Recorder recorder({&x}, bloomGeluBackward);
     Tensor result;
@@ -65,6 +68,7 @@ Tensor bloomGelu(const Tensor& x) {
 
 } // namespace
 
+/// Follows transformers/activations.py: ACT2CLS.
 Tensor activate(const Tensor& x, Activation activation) {
     switch (activation) {
     case Activation::Relu:

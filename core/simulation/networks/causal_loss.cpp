@@ -14,6 +14,7 @@
 namespace headroom::sim {
 namespace {
 
+/// Follows transformers/models/gemma2/modeling_gemma2.py: Gemma2ForCausalLM.forward.
 Tensor callHead(const Decoder& decoder, const Tensor& hidden) {
     const DecoderSpec& spec = decoder.spec;
     Tensor logits = callColumnLinear(decoder.head, hidden, spec.slice);
@@ -34,8 +35,9 @@ Tensor withoutLastToken(const Tensor& logits) {
     return contiguous(slice(logits, 1, std::max<std::int64_t>(logits.size(1) - 1, 1)));
 }
 
-/// transformers' ForCausalLMLoss. Before 4.49 it shifted a copy of the logits, rather than the labels.
-/// The older families had a loss of their own until then, which stayed in the logits' type.
+/// Cross-entropy of each token's logits against the next token, in fp32. core/plan/versions.cpp says how old releases
+/// differ.
+/// Follows transformers/loss/loss_utils.py: ForCausalLMLoss.
 Tensor plainLoss(const Plan& plan, const BodyCode& code, Tensor& logits, const Tensor& labels) {
     if (code.ownLoss && plan.versions.has(*code.ownLoss))
         return crossEntropy(asTokenRows(withoutLastToken(logits)), withoutLastToken(labels));
@@ -48,8 +50,11 @@ Tensor plainLoss(const Plan& plan, const BodyCode& code, Tensor& logits, const T
     return crossEntropy(asTokenRows(scores), contiguous(slice(padded, 1, labels.size(1))));
 }
 
-/// Megatron's keeps an fp32 softmax, or with Transformer Engine's fusion only the logits, and turns either into the
-/// gradient in place. Its own fusion is compiled, which gives the in-place steps a result of their own.
+/// Megatron's loss saves an fp32 softmax or, with Transformer Engine's fusion, only the logits. The backward pass turns
+/// that tensor into the gradient in place. With the `native` fusion, torch.compile makes the in-place steps allocate:
+/// that is inferred from published peaks, not read.
+/// Follows megatron/core/tensor_parallel/cross_entropy.py: _VocabParallelCrossEntropy;
+/// and megatron/core/fusions/fused_cross_entropy.py: fused_vocab_parallel_cross_entropy.
 Tensor vocabularyParallelLoss(const Plan& plan, const Tensor& logits) {
     const bool isFused = plan.training.loss == LossKind::Fused;
     const bool isCompiled = isFused && plan.strategy->as<MegatronOptions>()->compilesLoss;
@@ -60,8 +65,10 @@ Tensor vocabularyParallelLoss(const Plan& plan, const Tensor& logits) {
     return recorder.output(logits.engine().make("loss", Shape(), DType::Fp32));
 }
 
+/// Runs the head and the loss on one chunk of tokens at a time, each under a checkpoint. This is the general technique,
+/// and follows no one library.
 Tensor chunkedLoss(const Tensor& hidden, const Tensor& weight, const Tensor& labels, std::int64_t chunks) {
-    constexpr std::int64_t mostSimulated = 3; // the rest repeat the last
+    constexpr std::int64_t mostSimulated = 3; // later chunks would allocate just as the third does
     const Tensor rows = asTokenRows(hidden);
     Tensor loss;
     for (std::int64_t index = 0; index < std::min(chunks, mostSimulated); ++index) {
@@ -75,6 +82,7 @@ Tensor chunkedLoss(const Tensor& hidden, const Tensor& weight, const Tensor& lab
 }
 
 /// Liger's fused linear cross-entropy, which works out both gradients in the forward pass, a chunk of tokens at a time.
+/// Follows liger_kernel/ops/fused_linear_cross_entropy.py: fused_linear_cross_entropy_forward.
 Tensor ligerLoss(const Tensor& hidden, const Tensor& weight) {
     Engine& engine = hidden.engine();
     Recorder recorder({&hidden, &weight}, [](Backward& call) {

@@ -38,6 +38,9 @@ AttentionResult DecoderAttention::run(const Tensor& x, const AttentionContext& c
     return runStandard(x, context);
 }
 
+/// Follows transformers/models/llama/modeling_llama.py: LlamaAttention.forward;
+/// and transformers/models/phi/modeling_phi.py: PhiAttention.forward;
+/// and transformers/models/gpt2/modeling_gpt2.py: GPT2Attention.forward.
 AttentionResult DecoderAttention::runStandard(const Tensor& x, const AttentionContext& context) const {
     const Tensor fused = modules_.fusedQkv != ModuleId::None ? callLinear(modules_.fusedQkv, x) : Tensor();
     Heads heads = fused ? splitFused(fused) : projectSeparately(x);
@@ -68,7 +71,10 @@ AttentionResult DecoderAttention::runStandard(const Tensor& x, const AttentionCo
     return result;
 }
 
-/// Transformer Engine's: each of the three is copied out of the projection, and rotated, by one kernel.
+/// Attention under Megatron. Queries, keys and values each become one new tensor, rotation included. That count is
+/// inferred: Transformer Engine's kernels were not read.
+/// Follows megatron/core/transformer/attention.py: SelfAttention.get_query_key_value_tensors,
+/// _checkpointed_attention_forward.
 AttentionResult DecoderAttention::runFused(const Tensor& x, const Tensor& mask) const {
     Heads heads;
     {
@@ -130,6 +136,8 @@ DecoderAttention::Heads DecoderAttention::splitFused(const Tensor& fused) const 
     return {asHeads(parts[0]), asHeads(parts[1]), asHeads(parts[2])};
 }
 
+/// Adds what context parallelism needs: an all-to-all on each side of attention, or a buffer for the other ranks' keys
+/// and values. Inferred from the two methods, not read from one library.
 AttentionResult DecoderAttention::attend(const Heads& heads, const Tensor& mask) const {
     const ModelSlice& slice = spec_.slice;
     if (slice.allToAll) {
@@ -144,6 +152,7 @@ AttentionResult DecoderAttention::attend(const Heads& heads, const Tensor& mask)
     return attendLocally(heads, mask);
 }
 
+/// Follows transformers/integrations/sdpa_attention.py: sdpa_attention_forward, use_gqa_in_sdpa.
 AttentionResult DecoderAttention::attendLocally(const Heads& heads, const Tensor& mask) const {
     constexpr std::int64_t widestGroupedHead = 256;
     if (kind_ == AttentionKind::Eager)
@@ -158,6 +167,9 @@ AttentionResult DecoderAttention::attendLocally(const Heads& heads, const Tensor
     return {contiguous(transpose(output, 1, 2))};
 }
 
+/// Follows transformers/models/gemma2/modeling_gemma2.py: eager_attention_forward;
+/// and transformers/models/gpt_oss/modeling_gpt_oss.py: eager_attention_forward;
+/// and transformers/models/gpt2/modeling_gpt2.py: _upcast_and_reordered_attn.
 AttentionResult DecoderAttention::attendEagerly(const Heads& heads, const Tensor& mask) const {
     const Tensor key = repeatHeads(heads.key, mixer_.heads);
     const Tensor value = repeatHeads(heads.value, mixer_.heads);

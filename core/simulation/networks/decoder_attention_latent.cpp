@@ -8,6 +8,7 @@
 namespace headroom::sim {
 
 // DeepSeek's attention, which makes every head's keys and values from one narrow projection.
+/// Follows transformers/models/deepseek_v3/modeling_deepseek_v3.py: DeepseekV3Attention.forward.
 AttentionResult DecoderAttention::runLatent(const Tensor& x, const AttentionContext& context) const {
     const auto perHead = [&](const Tensor& flat) {
         return transpose(reshape(flat, {flat.size(0), flat.size(1), mixer_.heads, flat.size(2) / mixer_.heads}), 1, 2);

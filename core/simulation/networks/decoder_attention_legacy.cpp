@@ -9,6 +9,8 @@
 
 namespace headroom::sim {
 
+/// This is the code of transformers 5.0. By 5.27 it had moved to the shared attention interface.
+/// Follows transformers/models/gptj/modeling_gptj.py: GPTJAttention.forward.
 AttentionResult DecoderAttention::runGptJ(const Tensor& x, const Tensor& mask) const {
     Engine& engine = x.engine();
     const Shape perHead{x.size(0), x.size(1), mixer_.heads, mixer_.headWidth};
@@ -56,6 +58,7 @@ DecoderAttention::Heads DecoderAttention::splitInterleaved(const Tensor& fused) 
     return {select(), select(), select()};
 }
 
+/// Follows transformers/models/bloom/modeling_bloom.py: BloomAttention.forward.
 AttentionResult DecoderAttention::runBloom(const Tensor& x, const AttentionContext& context) const {
     const Tensor fused = callLinear(modules_.fusedQkv, x);
     Heads heads = splitInterleaved(fused);
@@ -86,6 +89,8 @@ DecoderAttention::Heads DecoderAttention::splitFalcon(const Tensor& fused) const
     return {flatten(parts.query), flatten(parts.key), flatten(parts.value)};
 }
 
+/// This is the code of transformers 5.0. By 5.27 it had moved to the shared attention interface.
+/// Follows transformers/models/falcon/modeling_falcon.py: FalconAttention.forward.
 AttentionResult DecoderAttention::runFalcon(const Tensor& x, const AttentionContext& context) const {
     const Tensor fused = callLinear(modules_.fusedQkv, x);
     Heads heads = splitFalcon(fused);

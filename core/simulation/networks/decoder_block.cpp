@@ -28,6 +28,9 @@ Tensor DecoderBlock::addBranch(const Tensor& residual, const Tensor& branch, dou
     return add(residual, dropout(branch, layer_.code.dropsInsideBranches ? 0 : dropoutRate));
 }
 
+/// Follows transformers/models/llama/modeling_llama.py: LlamaDecoderLayer.forward;
+/// and transformers/models/gpt2/modeling_gpt2.py: GPT2Block.forward;
+/// and transformers/models/opt/modeling_opt.py: OPTDecoderLayer.forward.
 AttentionResult DecoderBlock::runInSequence(const Tensor& x, const AttentionContext& context) const {
     const bool normsFirst = layer_.wiring == Wiring::NormFirst;
     const LayerCode& code = layer_.code;
@@ -54,6 +57,8 @@ AttentionResult DecoderBlock::runInSequence(const Tensor& x, const AttentionCont
     return {normsFirst ? hidden : norm(modules_.mlpNorm, hidden), attended.weights};
 }
 
+/// Follows transformers/models/gpt_neox/modeling_gpt_neox.py: GPTNeoXLayer.forward;
+/// and transformers/models/falcon/modeling_falcon.py: FalconDecoderLayer.forward.
 AttentionResult DecoderBlock::runInParallel(const Tensor& x, const AttentionContext& context) const {
     Tensor attentionInput = norm(modules_.attentionNorm, x);
     const bool sharesNorm = layer_.wiring == Wiring::ParallelSharedNorm;
@@ -88,6 +93,8 @@ Tensor DecoderBlock::runFeedForward(const Tensor& x) const {
     return modules_.down != ModuleId::None ? add(routed, runMlp(x)) : routed;
 }
 
+/// Follows transformers/models/llama/modeling_llama.py: LlamaMLP.forward;
+/// and transformers/models/phi3/modeling_phi3.py: Phi3MLP.forward.
 Tensor DecoderBlock::runMlp(const Tensor& x) const {
     const ModelSlice& slice = spec_.slice;
     Tensor hidden;

@@ -30,7 +30,9 @@ NetworkOutput DecoderNetwork::forward(const Tensor& input) {
         const NetworkOutput output = headAndLoss(plan_, decoder_, outputs[0], call.input());
         outputs = {output.loss, output.logits};
     } else if (spec_.slice.fusedKernels) {
-        outputs[0] = outputs[0].in({}); // Megatron frees a stage's output once it is sent
+        // Megatron frees a stage's output once it is sent.
+        // Follows megatron/core/pipeline_parallel/schedules.py: deallocate_output_tensor.
+        outputs[0] = outputs[0].in({});
     }
     call.finish(outputs);
     return {outputs[0], outputs[1]};
@@ -119,6 +121,8 @@ void DecoderNetwork::makeContexts(Embedded& embedded) {
     embedded.contexts = AttentionContexts(decoder_, plan_.training.attention, hidden);
 }
 
+/// Follows transformers/modeling_layers.py: GradientCheckpointingLayer;
+/// and megatron/core/transformer/transformer_block.py: _checkpointed_forward.
 AttentionResult DecoderNetwork::callBlocks(std::size_t& layer, std::size_t begin, std::size_t end, const Tensor& hidden,
                                            const Embedded& embedded) {
     const AttentionContext context = embedded.contexts.of(spec_.layers[layer].mixer);

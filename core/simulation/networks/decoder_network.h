@@ -5,6 +5,7 @@
 namespace headroom::sim {
 
 /// A causal language model with its loss, as transformers runs it when given labels and no cache.
+/// Follows transformers/models/llama/modeling_llama.py: LlamaForCausalLM.forward, LlamaModel.forward.
 class DecoderNetwork : public Network {
 public:
     DecoderNetwork(Engine& engine, const Plan& plan, const Decoder& decoder);

@@ -9,6 +9,8 @@
 namespace headroom::sim {
 namespace {
 
+/// Follows transformers/models/bert/modeling_bert.py: BertForMaskedLM, BertLayer;
+/// and transformers/models/t5/modeling_t5.py: T5ForConditionalGeneration, T5Stack, T5Block.
 class EncoderNetwork : public Network {
 public:
     EncoderNetwork(Engine& engine, const Plan& plan, const Encoder& model)
@@ -83,7 +85,7 @@ private:
     }
 
     [[nodiscard]] Tensor runBlock(const Encoder::Layer& layer, const Inputs& inputs) const {
-        std::array<Tensor, 2> weights; // T5's block names both to its end
+        std::array<Tensor, 2> weights; // T5's block holds both until it returns
         Tensor hidden = addAttention(layer.own, inputs[0], {}, inputs[2], weights[0]);
         if (inputs[1])
             hidden = addAttention(layer.onEncoder, hidden, inputs[1], inputs[3], weights[1]);

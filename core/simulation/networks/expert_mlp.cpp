@@ -20,6 +20,8 @@ struct Routing {
     Tensor experts;
 };
 
+/// Follows transformers/models/mixtral/modeling_mixtral.py: MixtralTopKRouter;
+/// and transformers/models/deepseek_v3/modeling_deepseek_v3.py: DeepseekV3TopkRouter.
 Routing callRouter(const ExpertSpec& spec, ModuleId module, const Tensor& x) {
     ModuleCall call(module, x);
     Engine& engine = x.engine();
@@ -39,6 +41,7 @@ Routing callRouter(const ExpertSpec& spec, ModuleId module, const Tensor& x) {
 }
 
 /// gpt-oss interleaves the two halves, and clamps them.
+/// Follows transformers/models/gpt_oss/modeling_gpt_oss.py: GptOssExperts._apply_gate.
 Tensor clampedGate(const Tensor& both) {
     const Tensor gate = mapSavingInput("clamped gate", slice(both, -1, both.size(-1) / 2, 2));
     const Tensor up = mapSavingInput("clamped", slice(both, -1, both.size(-1) / 2, 2));
@@ -52,10 +55,10 @@ public:
         : mlp_(mlp), fusedKernels_(slice.fusedKernels), module_(module), engine_(engine),
           hasBias_(mlp.experts->router == Router::GptOss) {}
 
-    /// Rows, sorted by expert, through both of its layers.
-    /// Quantised experts are modules of their own, which a loop runs in turn.
+    /// Runs the rows, which are sorted by expert, through their experts' two layers. Quantised experts are separate
+    /// modules, which a Python loop runs one after another.
     [[nodiscard]] Tensor transform(const Tensor& rows, const Tensor& experts) const {
-        constexpr std::int64_t mostTurns = 8; // more experts take these turns together
+        constexpr std::int64_t mostTurns = 8; // to save time, more experts are simulated in this many groups
         if (!engine_.model()[engine_.model()[module_].parameters.front()].unpacked)
             return transformAtOnce(rows, experts);
         const std::int64_t turns = std::min(mlp_.experts->count, mostTurns);

@@ -9,6 +9,7 @@
 namespace headroom::sim {
 namespace {
 
+/// Follows transformers/models/llama/modeling_llama.py: LlamaRMSNorm.forward.
 Tensor rmsNorm(const Tensor& x, const Tensor& weight) {
     Tensor hidden = cast(x, DType::Fp32);
     const Tensor variance = meanOfLastAxis(power(hidden));
@@ -17,7 +18,9 @@ Tensor rmsNorm(const Tensor& x, const Tensor& weight) {
     return multiply(weight, cast(hidden, x.type()));
 }
 
-/// Scales before it casts back. T5's never makes an fp32 copy of its own.
+/// gpt-oss multiplies by the weight in fp32 and then casts back. T5 uses fp32 only for the variance.
+/// Follows transformers/models/gpt_oss/modeling_gpt_oss.py: GptOssRMSNorm;
+/// and transformers/models/t5/modeling_t5.py: T5LayerNorm.
 Tensor lateCastRmsNorm(const Tensor& x, const Tensor& weight, bool isT5) {
     Tensor hidden = isT5 ? x : cast(x, DType::Fp32);
     const Tensor variance = meanOfLastAxis(power(cast(hidden, DType::Fp32)));
@@ -25,7 +28,9 @@ Tensor lateCastRmsNorm(const Tensor& x, const Tensor& weight, bool isT5) {
     return isT5 ? multiply(weight, cast(hidden, weight.type())) : cast(multiply(weight, hidden), x.type());
 }
 
-/// PEFT's lora.Linear, or its bitsandbytes twins, which add in the base layer's type.
+/// Adds LoRA's update to a linear layer's result. On a quantised layer, the sum is in that layer's type.
+/// Follows peft/tuners/lora/layer.py: Linear.forward;
+/// and peft/tuners/lora/bnb.py: Linear4bit.forward, Linear8bitLt.forward.
 void addAdapter(Tensor& result, const std::array<ModuleId, 2>& adapter, const Tensor& x, bool isQuantized) {
     Engine& engine = x.engine();
     const DType type = result.type();
@@ -44,6 +49,7 @@ void addAdapter(Tensor& result, const std::array<ModuleId, 2>& adapter, const Te
     result = cast(result, type);
 }
 
+/// Follows transformers/models/gemma2/modeling_gemma2.py: Gemma2RMSNorm.forward.
 Tensor gemmaRmsNorm(const Tensor& x, const Tensor& weight) {
     Tensor hidden = cast(x, DType::Fp32);
     {

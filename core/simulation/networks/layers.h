@@ -6,8 +6,9 @@
 
 namespace headroom::sim {
 
-// Calls of leaf modules. Networks are written one Python statement to a C++ statement, with calls nested at most two
-// deep: C++ keeps temporaries to the end of a statement, and only then do the lifetimes agree.
+// Calls of leaf modules. Write one C++ statement for each Python statement, and nest calls at most two deep. Python
+// frees a temporary as soon as it is used and C++ at the end of the statement, so deeper nesting would keep tensors
+// alive too long.
 
 /// A module's own parameter by position, or an undefined tensor.
 Tensor weightOf(Engine& engine, ModuleId module, std::size_t position = 0);
@@ -21,15 +22,18 @@ Tensor callEmbedding(ModuleId module, const Tensor& indices);
 Tensor callNorm(ModuleId module, const Tensor& x, NormKind kind);
 Tensor activate(const Tensor& x, Activation activation);
 /// A gated activation of the two halves of the last axis, in one kernel.
+/// Follows megatron/core/fusions/fused_bias_swiglu.py: SwiGLUFunction.
 Tensor fusedGate(const Tensor& both);
 
 /// Under sequence parallelism, between a rank's share of the tokens and all of them; otherwise the input itself.
 Tensor gatherTokens(const Tensor& x, const ModelSlice& slice);
 Tensor scatterTokens(const Tensor& x, const ModelSlice& slice);
 /// A linear layer on all the tokens. Megatron's keeps only the rank's share, and gathers again in the backward pass.
+/// Follows megatron/core/tensor_parallel/layers.py: LinearWithGradAccumulationAndAsyncCommunication.
 Tensor callColumnLinear(ModuleId module, const Tensor& x, const ModelSlice& slice);
 
 /// With checkpointing on, transformers makes the embeddings need a gradient even if their table is frozen.
+/// Follows transformers/modeling_utils.py: enable_input_require_grads.
 Tensor trackedForCheckpoints(const Tensor& embeddings, const Training& training);
 
 /// Runs one layer, under a checkpoint if the plan puts one there.

@@ -11,15 +11,19 @@ struct RotaryTable {
 };
 
 /// The rotary module's [1, length, width] tables, in the type of the hidden states.
+/// Follows transformers/models/llama/modeling_llama.py: LlamaRotaryEmbedding.forward.
 RotaryTable callRotary(ModuleId module, const Tensor& hidden, std::int64_t width);
 
 /// x * cos + rotate_half(x) * sin, for x of [batch, heads, length, width].
+/// Follows transformers/models/llama/modeling_llama.py: apply_rotary_pos_emb.
 Tensor rotate(const Tensor& x, const RotaryTable& table);
 
 /// GPT-J's rotation of neighbouring pairs, for x of [batch, length, heads, width].
+/// Follows transformers/models/gptj/modeling_gptj.py: apply_rotary_pos_emb, rotate_every_two.
 Tensor rotatePairs(const Tensor& x);
 
 /// [batch × heads, 1, length].
+/// Follows transformers/models/bloom/modeling_bloom.py: build_alibi_tensor.
 Tensor makeAlibi(const Tensor& hidden, std::int64_t heads);
 
 struct MaskRequest {
@@ -29,6 +33,7 @@ struct MaskRequest {
 };
 
 /// transformers' causal mask for a batch without padding. Undefined where the kernel needs none.
+/// Follows transformers/masking_utils.py: sdpa_mask, eager_mask.
 Tensor makeCausalMask(const Tensor& hidden, const MaskRequest& request);
 
 } // namespace headroom::sim

@@ -12,6 +12,7 @@ namespace headroom::sim {
 namespace {
 
 /// Predicts the noise in a batch of latents, given encoded text. The VAE and the text encoder are not part of it.
+/// Follows diffusers/models/unets/unet_2d_condition.py: UNet2DConditionModel.forward.
 class UnetNetwork : public Network {
 public:
     UnetNetwork(Engine& engine, const Plan& plan, const Unet& unet)
@@ -107,6 +108,7 @@ private:
             groupNorm(call.input(), weightOf(engine_, module), weightOf(engine_, module, 1), unet_.normGroups));
     }
 
+    /// Follows diffusers/models/resnet.py: ResnetBlock2D.forward.
     Tensor runResidual(const Unet::Residual& parts, const Tensor& x, const Tensor& time) {
         Tensor hidden = activate(normalise(parts.firstNorm, x), Activation::Silu);
         hidden = convolve(parts.firstConvolution, hidden);
@@ -119,6 +121,7 @@ private:
         return scale(add(shortcut, hidden));
     }
 
+    /// Follows diffusers/models/transformers/transformer_2d.py: Transformer2DModel.forward.
     Tensor callTransformer(const Unet::Transformer& parts, const Tensor& x, const Tensor& text) {
         const bool convolves = engine_.model()[parts.projectIn].kind == ModuleKind::Convolution;
         Tensor hidden = normalise(parts.norm, x);
@@ -136,6 +139,7 @@ private:
         return add(hidden, x);
     }
 
+    /// Follows diffusers/models/attention.py: BasicTransformerBlock.forward.
     Tensor runTransformerBlock(const Unet::TransformerBlock& parts, std::int64_t heads, const Tensor& x,
                                const Tensor& text) const {
         Tensor hidden = x;

@@ -11,7 +11,8 @@ namespace {
 
 enum class Kernel : std::uint8_t { Flash, MemoryEfficient, Math };
 
-/// select_sdp_backend in PyTorch's cuda/sdp_utils.cpp. cuDNN's kernel, where preferred, keeps what flash keeps.
+/// Where PyTorch prefers cuDNN's kernel, that saves the same tensors as flash, so it counts as flash here.
+/// Follows ATen/native/transformers/cuda/sdp_utils.h: select_sdp_backend.
 Kernel chooseKernel(const AttentionInputs& inputs, DType type) {
     constexpr std::int64_t widestFlashHead = 256;
     const Gpu& gpu = inputs.query.engine().gpu();
@@ -31,8 +32,7 @@ Tensor tokenMajor(Engine& engine, Name name, const Shape& shape, DType type) {
 }
 
 /// Where this card has no fused kernel for the inputs, PyTorch falls back on fp32 products that keep the scores.
-/// What that keeps beyond a fused kernel counts as the operator's scratch, so the tensor measure is the same on any
-/// card.
+/// The extra memory is labelled as workspace, so that the total of tensors does not depend on the card.
 void keepFallbackScratch(Recorder& recorder, const Tensor& query, const Tensor& key, double dropoutRate) {
     Engine& engine = query.engine();
     const Scoped category(engine.site.category, Category::Workspace);
@@ -82,6 +82,7 @@ void fusedBackward(Backward& call) {
     }
 }
 
+/// Follows PyTorch's derivatives.yaml: _scaled_dot_product_flash_attention, _scaled_dot_product_efficient_attention.
 Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias,
                       Kernel kernel = Kernel::Flash, double dropoutRate = 0) {
     Engine& engine = query.engine();
@@ -103,7 +104,8 @@ Tensor fusedAttention(const Tensor& query, const Tensor& key, const Tensor& valu
     return recorder.output(std::move(result));
 }
 
-/// _scaled_dot_product_attention_math, which works in fp32 and builds the whole score matrix.
+/// PyTorch's fallback, which works in fp32 and builds the whole score matrix.
+/// Follows PyTorch's native_functions.yaml: _scaled_dot_product_attention_math.
 Tensor unfusedAttention(const AttentionInputs& inputs) {
     Engine& engine = inputs.query.engine();
     const Scoped noAutocast(engine.autocast, std::nullopt);

@@ -18,9 +18,11 @@ struct AttentionInputs {
 Tensor scaledDotProductAttention(const AttentionInputs& inputs);
 
 /// The flash-attn package's kernel, which takes windows itself and so needs no mask.
+/// Follows transformers/integrations/flash_attention.py: flash_attention_forward.
 Tensor flashAttention(const Tensor& query, const Tensor& key, const Tensor& value);
 
 /// Copies each key-value head for all of its query heads.
+/// Follows transformers/integrations/sdpa_attention.py: repeat_kv.
 Tensor repeatHeads(const Tensor& x, std::int64_t heads);
 
 /// The name under which scores appear when PyTorch has no fused kernel for the inputs.

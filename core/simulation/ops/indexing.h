@@ -5,16 +5,23 @@
 namespace headroom::sim {
 
 /// x[indices] along the first axis.
+/// Follows PyTorch's derivatives.yaml: index.Tensor.
 Tensor takeRows(const Tensor& x, const Tensor& indices);
 /// The `count` largest along the last axis, and their indices.
+/// Follows PyTorch's derivatives.yaml: topk.
 std::array<Tensor, 2> largestOf(const Tensor& x, std::int64_t count);
 /// Zeroes some rows in a copy, or else in place. Either way the gradient is a copy.
+/// Follows PyTorch's derivatives.yaml: masked_fill.Scalar.
 Tensor maskRows(const Tensor& x, bool inPlace = false);
 /// Adds up each run of `count` rows.
+/// Follows PyTorch's derivatives.yaml: sum.dim_IntList.
 Tensor sumRuns(const Tensor& x, std::int64_t count);
 /// Two views along the last axis, whose gradients are joined in one step.
+/// Follows PyTorch's derivatives.yaml: split_with_sizes.
 std::array<Tensor, 2> splitLast(const Tensor& x, std::int64_t firstWidth);
-/// What a collective gives in exchange for x, with `length` entries along an axis. The gradient is exchanged back.
+/// The result of a collective on x, such as an all-gather, with `length` entries along `axis`. The backward pass runs
+/// the opposite collective.
+/// Follows megatron/core/tensor_parallel/mappings.py: _GatherFromSequenceParallelRegion, _AllToAll.
 Tensor exchange(Name name, const Tensor& x, int axis, std::int64_t length);
 
 } // namespace headroom::sim

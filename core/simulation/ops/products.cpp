@@ -15,7 +15,7 @@ Tensor product(Engine& engine, Name name, const Shape& shape, DType type) {
     return result;
 }
 
-/// Contiguous in all but its last axis, so that one matrix product covers it.
+/// x as one matrix with a row for each token. It is copied if its strides do not allow that view.
 Tensor asRows(const Tensor& x) {
     return x.layout().viewed({x.elements().count() / x.size(-1), x.size(-1)}) ? x : contiguous(x);
 }
@@ -50,7 +50,8 @@ Tensor batchedProduct(const Tensor& a, const Tensor& b) {
     return recorder.output(product(a.engine(), "matrix product", {a.size(0), a.size(1), b.size(2)}, a.type()));
 }
 
-/// CUDA sorts many indices and sums them in segments of ten, in fp32 (EmbeddingBackwardKernel.cu).
+/// With many indices, CUDA sorts them and sums their gradients in groups of ten, in an fp32 buffer.
+/// Follows ATen/native/cuda/EmbeddingBackwardKernel.cuh: embedding_backward_cuda_kernel.
 Storage embeddingScratch(Engine& engine, std::int64_t indices, const Shape& table) {
     constexpr std::int64_t mostUnsorted = 3072;
     constexpr std::int64_t segmentLength = 10;
@@ -78,7 +79,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, WeightO
     };
     const Tensor result =
         recorder.output(engine.tape != nullptr ? engine.tape->costlyResult(std::cref(make), true) : make());
-    // The view from rows back to the input's axes, whose backward copies a gradient that cannot be seen as rows.
+    // linear() ends by viewing the rows in the input's shape. That view's backward may have to copy the gradient.
     return Recorder({&result}, [](Backward& call) { call.give(0, asRows(call.gradient())); }).output(result.detached());
 }
 

@@ -13,17 +13,22 @@ Tensor expand(const Tensor& x, const Shape& shape);
 Tensor contiguous(const Tensor& x);
 
 /// `length` entries along an axis, `step` apart. Its backward fills a tensor of the input's full size.
+/// Follows PyTorch's derivatives.yaml: slice.Tensor.
 Tensor slice(const Tensor& x, int axis, std::int64_t length, std::int64_t step = 1);
 
 /// One entry along an axis, taken with a list as its index, which copies.
+/// Follows PyTorch's derivatives.yaml: index.Tensor.
 Tensor pick(const Tensor& x, int axis);
 
 /// Two or three equal views along the last axis, whose gradients are joined in one step.
+/// Follows PyTorch's derivatives.yaml: split.Tensor.
 std::array<Tensor, 3> chunk(const Tensor& x, int parts);
 
+/// Follows PyTorch's derivatives.yaml: cat.
 Tensor concatenate(const Tensor& a, const Tensor& b, int axis = -1);
 
 /// A copy on another GPU of the process, or on its host. The gradient travels back.
+/// Follows PyTorch's derivatives.yaml: _to_copy.
 Tensor copyTo(const Tensor& x, Place from, Place to);
 
 } // namespace headroom::sim

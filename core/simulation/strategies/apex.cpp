@@ -9,7 +9,9 @@
 namespace headroom::sim {
 namespace {
 
-/// DistributedFusedAdam. A bucket's padding is shown spread evenly over the ranks, which all pay for it alike.
+/// Apex's sharded Adam. Every rank's share of a bucket has the same size, so the bucket's padding is shown as spread
+/// evenly over the ranks.
+/// Follows apex/contrib/optimizers/distributed_fused_adam.py: DistributedFusedAdam.
 class ApexStrategy : public Strategy {
 public:
     explicit ApexStrategy(Process& process)
@@ -38,6 +40,7 @@ public:
             permanent_.push_back(everyBucket("gradient buffer", options_.gradientType, Category::Gradients));
     }
 
+    /// Follows apex/contrib/optimizers/distributed_fused_adam.py: _grad_copy, _try_start_bucket_grad_sync.
     void onGradient(ParameterId parameter, Tensor gradient) override {
         for (std::size_t index = layout_.firstOf(parameter); index <= layout_.lastOf(parameter); ++index)
             if (!options_.contiguousGradients && !buckets_[index].gradients)
@@ -60,6 +63,7 @@ public:
         buckets_.assign(buckets_.size(), {});
     }
 
+    /// Follows apex/contrib/optimizers/distributed_fused_adam.py: _state_dict_v2.
     void save(SaveKind /*kind*/) override {
         const Storage first = whole(0, "gathered state", options_.stateType, Category::Buffers);
         const Storage second = whole(0, "gathered state", options_.stateType, Category::Buffers);
@@ -95,7 +99,7 @@ private:
 
     void beforeMicroBatch(MicroBatch microBatch) override { atBoundary_ = microBatch.last; }
 
-    /// A bucket stays until the next one's reduction starts.
+    /// A bucket's unreduced gradients are freed only when the next bucket's reduction starts.
     void reduce(std::size_t index) {
         Bucket& bucket = buckets_[index];
         inFlight_ = std::move(bucket.gradients);

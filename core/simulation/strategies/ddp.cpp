@@ -8,7 +8,8 @@
 namespace headroom::sim {
 namespace {
 
-/// torch.nn.parallel.DistributedDataParallel, under no_sync for all micro-batches but the last.
+/// Every rank holds the whole model. All micro-batches but the last run under no_sync.
+/// Follows torch/nn/parallel/distributed.py: DistributedDataParallel._ddp_init_helper, no_sync.
 class DdpStrategy : public SingleStrategy {
 public:
     explicit DdpStrategy(Process& process) : SingleStrategy(process), options_(*plan.strategy->as<DdpOptions>()) {}
@@ -36,6 +37,7 @@ public:
 private:
     [[nodiscard]] int dataParallelSize() const override { return worldSize(); }
 
+    /// Follows torch/csrc/distributed/c10d/reducer.hpp: Reducer::rebuild_buckets.
     void beforeMicroBatch(MicroBatch microBatch) override {
         syncing_ = microBatch.last;
         if (!arrivalOrder_.empty() && !options_.findUnusedParameters)
@@ -49,7 +51,8 @@ private:
             buckets_.push_back(allocateFlat("gradient bucket", bucket.elements, bucket.type, category));
     }
 
-    /// broadcast_coalesced: flattened batches, two in flight. A batch of one tensor needs no copy.
+    /// Rank 0's weights are sent in flattened batches, two at a time. A batch of one tensor needs no copy.
+    /// Follows torch/csrc/distributed/c10d/comm.hpp: broadcast_coalesced.
     void broadcastWeights() {
         constexpr Bytes batchSize = 250 * MiB;
         std::deque<Storage> inFlight;

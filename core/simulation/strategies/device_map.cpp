@@ -12,7 +12,9 @@
 namespace headroom::sim {
 namespace {
 
-/// accelerate's dispatch_model: each module runs on its own device, and its inputs are copied there.
+/// Each module runs on its own device, and its inputs are copied there.
+/// Follows accelerate/big_modeling.py: dispatch_model;
+/// and accelerate/hooks.py: AlignDevicesHook.
 class DeviceMapStrategy : public SingleStrategy {
 public:
     explicit DeviceMapStrategy(Process& process)
@@ -39,7 +41,9 @@ public:
                 noteSpill(device, bytes);
                 continue;
             }
-            // transformers takes each GPU's share in one piece first, and leaves it to the cache.
+            // transformers first allocates each GPU's share in one block and frees it, to warm up the allocator's
+            // cache.
+            // Follows transformers/modeling_utils.py: caching_allocator_warmup.
             const Bytes most = plan.cluster.gpus[indexOf(device)].capacity - GiB * 6 / 5;
             allocateFlat("allocator warm-up", Elements(std::clamp(most, Bytes(), bytes).count()), DType::UInt8,
                          Category::Workspace, placeOf(device));
@@ -70,7 +74,8 @@ public:
     }
 
     void afterForward(ModuleId module, std::span<Tensor> outputs) override {
-        // Autograd keeps this call's upload if it saved it. Earlier ones belong to a pass that awaits its backward.
+        // Free the weights that this call copied to the GPU, unless autograd saved them. Earlier copies belong to a
+        // pass whose backward has not run yet.
         if (std::vector<Storage>& held = uploaded_[indexOf(module)]; !keepsUpload_ && !held.empty())
             held.resize(held.size() - model[module].parameters.size());
         if (module != ModuleId::Root)

@@ -12,6 +12,8 @@ namespace headroom::sim {
 namespace {
 
 /// Megatron-Core's DDP and optimizer, on one rank's slice of the model.
+/// Follows megatron/core/distributed/distributed_data_parallel.py: DistributedDataParallel;
+/// and megatron/core/optimizer/distrib_optimizer.py: DistributedOptimizer.
 class MegatronStrategy : public Strategy {
 public:
     explicit MegatronStrategy(Process& process)
@@ -44,7 +46,9 @@ public:
                                           Category::Workspace));
     }
 
-    /// Products add straight into the gradient buffer, and autograd is handed one stand-in for each shape.
+    /// Linear layers add their weight's gradient straight into the gradient buffer. Autograd still expects a tensor, so
+    /// it gets a dummy, which is cached for each shape.
+    /// Follows megatron/core/tensor_parallel/layers.py: LinearWithGradAccumulationAndAsyncCommunication.backward.
     void onGradient(ParameterId parameter, Tensor gradient) override {
         if (!options_.hasGradientBuffer)
             return void(separate_.try_emplace(parameter, gradient.storage()));
@@ -73,6 +77,7 @@ public:
     }
 
 private:
+    /// Follows megatron/core/optimizer/optimizer.py: Float16OptimizerWithFloat16Params._copy_model_grads_to_main_grads.
     void stepWithoutBuffer() {
         allocateFlat("flattened gradients", model.trainableCount(), training.weights, Category::Buffers);
         for (const ParameterId parameter : trainedParameters)
@@ -82,6 +87,7 @@ private:
         separate_.clear();
     }
 
+    /// Follows megatron/core/distributed/param_and_grad_buffer.py: _ParamAndGradBuffer.
     void addBuffers(Elements elements, int replicas) {
         if (elements.isZero())
             return;

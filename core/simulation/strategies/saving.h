@@ -8,9 +8,11 @@ namespace headroom::sim {
 Storage copyForSaving(Engine& engine, const Storage& tensor);
 
 /// torch.save, which passes tensors through host memory one at a time.
+/// Follows torch/serialization.py: _save.
 void saveOneByOne(Engine& engine, std::span<const Storage> tensors);
 
 /// save_pretrained, which has a whole file's tensors in host memory at once.
+/// Follows transformers/modeling_utils.py: PreTrainedModel.save_pretrained.
 void saveInFiles(Engine& engine, std::span<const Storage> tensors);
 
 } // namespace headroom::sim

@@ -1,6 +1,6 @@
 #include "core/simulation/ops/elementwise.h"
-#include "core/simulation/tape.h"
 #include "core/simulation/strategies/strategy.h"
+#include "core/simulation/tape.h"
 
 #include <deque>
 #include <list>
@@ -22,6 +22,8 @@ struct PassInFlight {
 
 } // namespace
 
+/// Follows megatron/core/pipeline_parallel/schedules.py: forward_backward_pipelining_without_interleaving,
+/// get_pp_rank_microbatches.
 void Strategy::accumulateGradients() {
     const Parallelism& parallelism = plan.strategy->parallelism;
     const std::int64_t stages = parallelism.pipeline();

@@ -7,6 +7,8 @@
 namespace headroom::sim {
 
 /// Plain PyTorch: the whole model, its gradients and its optimizer in one process.
+/// Follows torch/csrc/autograd/functions/accumulate_grad.h: AccumulateGrad;
+/// and torch/optim/optimizer.py: Optimizer.zero_grad.
 class SingleStrategy : public Strategy {
 public:
     explicit SingleStrategy(Process& process);

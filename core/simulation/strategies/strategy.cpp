@@ -9,7 +9,8 @@ namespace headroom::sim {
 
 Strategy::Strategy(Process& process)
     : process(process), plan(process.plan), model(*plan.model), training(plan.training), engine(process.engine),
-      allParameters(model.allParameters()), trainedParameters(process.trains ? model.trainedParameters() : std::vector<ParameterId>()) {
+      allParameters(model.allParameters()),
+      trainedParameters(process.trains ? model.trainedParameters() : std::vector<ParameterId>()) {
     for (const ParameterId parameter : allParameters)
         engine.setWeightType(parameter, storedTypeOf(plan, parameter));
 }
@@ -20,6 +21,8 @@ void Strategy::infer(const Tensor& input) {
     forward(Tensor(engine, input.storage(), input.layout(), input.type()));
 }
 
+/// Follows transformers/trainer.py: Trainer.evaluation_loop;
+/// and transformers/trainer_pt_utils.py: nested_concat.
 void Strategy::evaluate(const Evaluation& evaluation) {
     const Scoped mode(engine.training, false);
     const Batch batch{evaluation.microBatch * training.sequencesPerExample(), evaluation.sequenceLength};
@@ -71,8 +74,8 @@ Storage Strategy::allocateFor(ParameterId parameter, const Shape& shape, DType t
                             .stream = stream});
 }
 
-Storage Strategy::allocateFlat(Name name, Elements elements, DType type, Category category, Place place,
-                               Stream stream, ModuleId module) {
+Storage Strategy::allocateFlat(Name name, Elements elements, DType type, Category category, Place place, Stream stream,
+                               ModuleId module) {
     return engine.allocate({.name = name,
                             .shape = Shape::flat(elements),
                             .module = module,

@@ -120,7 +120,7 @@ std::vector<RankClass> groupRanks(const Cluster& cluster, ClassOf classOf) {
     return classes;
 }
 
-/// One class, except that rank 0 stands apart when it alone writes a checkpoint.
+/// Puts all ranks in one class, or rank 0 in its own if it writes a checkpoint.
 std::vector<RankClass> alikeButForSaving(const Plan& plan);
 
 } // namespace headroom::sim

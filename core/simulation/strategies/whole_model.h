@@ -8,6 +8,8 @@
 namespace headroom::sim {
 
 /// A model's unsharded parameters and its buffers, as a script builds them before a framework takes over.
+/// Follows transformers/modeling_utils.py: PreTrainedModel.from_pretrained;
+/// and torch/nn/modules/module.py: Module._apply.
 class WholeModel {
 public:
     WholeModel(Engine& engine, const Plan& plan);
@@ -25,7 +27,7 @@ public:
     void moveAll(Place place = Place::onGpu());
 
     void createBuffers(const std::function<Place(ModuleId)>& placeOf = [](ModuleId) { return Place(); });
-    /// Through the host, or if it is quantised straight to the GPU.
+    /// Builds the model on the host and moves it to the GPU. A quantised model goes straight to the GPU.
     void loadAll();
     void release(ParameterId parameter) { parameters_[indexOf(parameter)].reset(); }
     void releaseAll();

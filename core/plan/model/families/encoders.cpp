@@ -29,7 +29,7 @@ Encoder::Layer addBertLayer(ArchitectureBuilder& builder, ModuleId block, std::i
     return layer;
 }
 
-/// `beforeNorm` runs once the projections are there.
+/// `beforeNorm` may add modules after the projections and before the norm.
 template <class Action>
 Encoder::Attention addT5Attention(ArchitectureBuilder& builder, ModuleId part, const char* name, const T5Sizes& sizes,
                                   Action beforeNorm) {
@@ -116,7 +116,7 @@ Architecture readBert(const ModelConfig& config) {
                                             config.size("intermediate_size", 3072)));
     const ModuleId head = builder.module(builder.module(ModuleId::Root, "cls"), "predictions");
     if (!sizes.tiedEmbeddings)
-        builder.parameter(head, "bias", {sizes.vocabulary}); // otherwise it is the decoder's
+        builder.parameter(head, "bias", {sizes.vocabulary}); // a tied head shares this bias with its linear layer
     const ModuleId transform = builder.module(head, "transform");
     model.headTransform = builder.linear(transform, "dense", sizes.width, sizes.width, true);
     model.headNorm = builder.norm(transform, "LayerNorm", sizes.width, true);

@@ -33,7 +33,7 @@ public:
         builder_.linear(parent, "linear_2", inner, out, true);
     }
 
-    /// CLIP's and SigLIP's. Gives their width.
+    /// Adds CLIP's or SigLIP's vision transformer, and returns its width.
     std::int64_t addVisionTransformer(const ModelConfig& config, bool isClip) {
         const std::int64_t width = config.size("hidden_size", 768);
         const std::int64_t patch = config.size("patch_size", isClip ? 32 : 16);

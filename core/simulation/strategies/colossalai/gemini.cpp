@@ -14,7 +14,8 @@ std::unique_ptr<Strategy> makeGemini(Process& process) {
                                                                      : makeStrategy<GeminiStrategy>(process);
 }
 
-/// Ranks hold less that is real the higher they are. In a large job the first of each eighth stands for the rest.
+/// A chunk's padding is at its end, so higher ranks hold fewer parameters and less optimizer state. To save time, a
+/// large job is cut into eight runs of ranks, and only the first rank of each is simulated.
 std::vector<RankClass> classifyGeminiRanks(const Plan& plan) {
     constexpr int mostClasses = 8;
     const int ranks = plan.cluster.worldSize();
@@ -58,6 +59,7 @@ void GeminiStrategy::load() {
         built_.build();
 }
 
+/// Follows colossalai/zero/gemini/chunk/chunk.py: Chunk.close_chunk.
 void GeminiStrategy::close(int chunk, Held& held, Category category) {
     if (layout.staysGathered)
         return;
@@ -69,6 +71,7 @@ void GeminiStrategy::close(int chunk, Held& held, Category category) {
         move(chunk, held, category, true);
 }
 
+/// Follows colossalai/zero/gemini/gemini_ddp.py: _init_chunks.
 void GeminiStrategy::setUp() {
     for (const ParameterId parameter : allParameters)
         if (!model[parameter].trainable)
@@ -93,6 +96,7 @@ void GeminiStrategy::setUp() {
     built_.createBuffers();
 }
 
+/// Follows colossalai/zero/gemini/chunk/chunk.py: Chunk.shard_move.
 void GeminiStrategy::move(int chunk, Held& held, Category category, bool toHost) {
     if (held.whole || toHost != static_cast<bool>(held.onGpu))
         return;
@@ -107,6 +111,7 @@ void GeminiStrategy::move(int chunk, Held& held, Category category, bool toHost)
         held.onHost.reset();
 }
 
+/// Follows colossalai/zero/gemini/chunk/chunk.py: Chunk.access_chunk.
 void GeminiStrategy::gather(int chunk) {
     Held& weights = memory[chunk].weights;
     if (weights.whole)
@@ -147,6 +152,7 @@ void GeminiStrategy::afterForward(ModuleId module, std::span<Tensor> outputs) {
     outputs.front() = onBackward(outputs.front(), [this, module] { acquire(module); });
 }
 
+/// Follows colossalai/zero/gemini/gemini_ddp.py: grad_handle.
 void GeminiStrategy::onGradient(ParameterId parameter, Tensor /*gradient*/) {
     const int chunk = layout.chunkOf[indexOf(parameter)];
     if (Held& twin = memory[chunk].gradients; !gemini.gradientsReuseChunks() && !twin.whole) {
@@ -161,7 +167,7 @@ void GeminiStrategy::onGradient(ParameterId parameter, Tensor /*gradient*/) {
 void GeminiStrategy::reduce(int chunk) {
     const bool reuses = gemini.gradientsReuseChunks();
     Held& gradients = reuses ? memory[chunk].weights : memory[chunk].gradients;
-    // A reused shard keeps its label: after the step it holds the weights again.
+    // Gradients may overwrite the weights' shard. It stays labelled as weights, which it holds again after the step.
     const Category category = reuses ? Category::Parameters : Category::Gradients;
     if (!layout.staysGathered) {
         gradients.onGpu = allocate(chunk, category, false, {}, Stream::Reduce);
@@ -189,13 +195,14 @@ void GeminiStrategy::addToOptimizer(int chunk) {
     }
 }
 
+/// Follows colossalai/nn/optimizer/hybrid_adam.py: HybridAdam.step.
 void GeminiStrategy::step() {
     for (int chunk = 0; inFirstStep && chunk < std::ssize(memory); ++chunk)
         addToOptimizer(chunk);
     optimizer_.step();
     for (int chunk = 0; chunk < std::ssize(memory); ++chunk) {
         memory[chunk].awaitsUpload = gemini.masterWeights && optimizerIsOnHost[chunk];
-        // HybridAdam's host kernel takes no bf16, so PyTorch's operators stand in.
+        // HybridAdam's CPU kernel does not take bf16, so it falls back on PyTorch's operators, which allocate.
         if (optimizerIsOnHost[chunk] && training.weights == DType::Bf16)
             allocateFlat("temporaries of the update", layout.realPartOf(layout.chunks[chunk], process.rank) * 3,
                          DType::Fp32, Category::Temporaries, Place::host());

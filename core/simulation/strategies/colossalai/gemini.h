@@ -8,6 +8,8 @@
 namespace headroom::sim {
 
 /// GeminiDDP and GeminiOptimizer under static placement.
+/// Follows colossalai/zero/gemini/gemini_ddp.py: GeminiDDP;
+/// and colossalai/zero/gemini/gemini_optimizer.py: GeminiOptimizer.
 class GeminiStrategy : public Strategy, protected ChunkSchedule {
 public:
     explicit GeminiStrategy(Process& process);

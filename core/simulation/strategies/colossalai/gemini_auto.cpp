@@ -6,7 +6,9 @@
 namespace headroom::sim {
 namespace {
 
-/// AutoPlacementPolicy: the first pass traces what everything but the chunks takes, and later ones fill the rest.
+/// The first pass measures the GPU memory that is not in chunks. Later passes keep as many chunks on the GPU as fit
+/// beside it.
+/// Follows colossalai/zero/gemini/placement_policy.py: AutoPlacementPolicy.evict_tensors.
 class AutoGeminiStrategy : public GeminiStrategy {
 public:
     using GeminiStrategy::GeminiStrategy;
@@ -39,7 +41,7 @@ private:
             const Bytes change = event.kind == LedgerEvent::Kind::Allocate ? allocation.bytes : -allocation.bytes;
             live_ += change;
             if (allocation.role == engine.role && (allocation.name.is(wholeChunk) || allocation.name.is(chunkShard)))
- liveInChunks_ += change;
+                liveInChunks_ += change;
             mostInPeriod_ = std::max(mostInPeriod_, live_);
         }
     }
@@ -80,6 +82,7 @@ private:
 
     bool hasRoomToPrefetch(int chunk) override { return memory[chunk].weights.whole || (room_ -= bytesIn(chunk)) >= 0; }
 
+    /// Follows colossalai/zero/gemini/gemini_optimizer.py: _maybe_move_fp32_params.
     void bringMastersBack() {
         constexpr double shardsPerMaster = 4;
         double room = gemini.marginRatio * (capacity() - tracedPeak_) / shardsPerMaster;
@@ -99,7 +102,7 @@ private:
     Bytes liveInChunks_;
     Bytes momentsOnGpu_;
     Bytes mostInPeriod_;         ///< since the last operation
-    std::vector<double> others_; ///< by operation, until the next one
+    std::vector<double> others_; ///< by operation: the peak outside chunks until the next one
     double tracedPeak_ = 0;
     double room_ = 0;
     bool hasFailed_ = false;

@@ -10,6 +10,7 @@ namespace headroom::sim {
 namespace {
 
 /// LowLevelZeroOptimizer with HybridAdam: whole weights, and each tensor's master copy split evenly among the ranks.
+/// Follows colossalai/zero/low_level/low_level_optim.py: LowLevelZeroOptimizer.
 class LowLevelZeroStrategy : public Strategy {
 public:
     explicit LowLevelZeroStrategy(Process& process)
@@ -21,6 +22,7 @@ public:
 
     void load() override { weights_.loadAll(); }
 
+    /// Follows colossalai/zero/low_level/low_level_optim.py: _create_master_param_current_rank.
     void setUp() override {
         for (const ParameterId parameter : trainedParameters) {
             if (options_.masterWeights) {
@@ -74,7 +76,7 @@ private:
         return allocateFor(parameter, Shape::flat(shareOf(parameter)), type, category, place);
     }
 
-    /// Cast on the GPU, and then moved.
+    /// An fp32 copy of the rank's share. It is cast on the GPU, and then moved to the host under offload.
     Storage widened(ParameterId parameter, Category category) {
         const Storage cast = type_ != DType::Fp32 ? share(parameter, DType::Fp32, category) : Storage();
         return options_.cpuOffload ? share(parameter, DType::Fp32, category, masterPlace_) : cast;
@@ -89,6 +91,7 @@ private:
         inBucket_.push_back(parameter);
     }
 
+    /// Follows colossalai/zero/low_level/low_level_optim.py: _run_reduction.
     void reduceBucket() {
         if (inBucket_.empty())
             return;
@@ -125,6 +128,7 @@ private:
     }
 
     /// Small shards are gathered together, through a flat copy; large ones straight into their weights.
+    /// Follows colossalai/zero/low_level/bookkeeping/tensor_bucket.py: TensorBucket.all_gather.
     void gatherWeights() {
         std::vector<Storage> waiting;
         Elements elements;

@@ -8,6 +8,7 @@
 namespace headroom::sim {
 
 /// What DeepSpeed's engine does whichever optimizer wrapper it picks. All trained parameters form one group.
+/// Follows deepspeed/runtime/engine.py: DeepSpeedEngine._configure_optimizer.
 class DeepSpeedStrategy : public Strategy {
 public:
     explicit DeepSpeedStrategy(Process& process);
@@ -21,12 +22,14 @@ public:
 protected:
     void beforeMicroBatch(MicroBatch microBatch) override { atBoundary = microBatch.last; }
 
-    /// allreduce_no_retain: flattens runs of tensors, each closing once it passes `limit`, and reduces them.
+    /// Flattens and reduces the tensors in runs. A run ends with the tensor that takes it past `limit`.
     /// `widened` elements of each run are then cast to fp32, while its flat copy is still held.
+    /// Follows deepspeed/runtime/engine.py: allreduce_no_retain.
     void allReduceInRuns(std::span<const Elements> tensors, Elements limit, DType type, Stream stream,
                          Elements widened = {});
 
-    /// The fp64 copy that a gradient's norm is taken of.
+    /// DeepSpeed makes a brief fp64 copy of a gradient to take its norm.
+    /// Follows deepspeed/runtime/zero/stage_1_and_2.py: get_grad_norm_direct.
     void takeNorm(Elements elements, Stream stream = Stream::Compute);
 
     /// A host buffer that is first filled and then, if asked, copied to pinned memory.
@@ -53,6 +56,7 @@ protected:
 };
 
 /// Stage 1 in bf16 with fp32 accumulation runs BF16_Optimizer rather than ZeRO's own.
+/// Follows deepspeed/runtime/engine.py: _do_optimizer_sanity_check.
 bool usesBf16Optimizer(const Plan& plan);
 
 /// Stages 1 and 2: the first rank, the last, and those between. The ends own the embedding and the head.

@@ -9,11 +9,12 @@
 namespace headroom::sim {
 
 /// The memory that stage 3's gathers take.
+/// Follows deepspeed/runtime/zero/partition_parameters.py: all_gather_coalesced, AllGatherCoalescedHandle.
 class GatherCoordinator : public GatherSchedule {
 public:
     GatherCoordinator(Engine& engine, const Plan& plan, WeightShards& shards);
 
-    /// One whole tensor, outside the schedule's books.
+    /// Gathers one tensor for the caller to hold. The schedule does not track it.
     Storage gatherAlone(ParameterId parameter, Stream stream = Stream::Compute);
     /// gatherPersistent(), for which DeepSpeed uploads every offloaded shard at once and holds them all to the end.
     void gatherPersistentTogether();

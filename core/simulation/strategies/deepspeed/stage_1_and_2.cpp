@@ -18,19 +18,20 @@ bool ownersAllDiffer(const Plan& plan) {
     return ranks <= mostSimulated && std::any_of(plan.model->parameters.begin(), plan.model->parameters.end(), isLarge);
 }
 
-/// Of the ranks between the first and the last, the one that holds the most gradients stands for all.
+/// The ranks between the first and the last are simulated once, as the one that holds the most gradients.
 Rank standInFor(const Plan& plan, const FlatPartition& partition, Rank rank) {
     const int last = plan.cluster.worldSize() - 1;
     if (rank == Rank{0} || indexOf(rank) == last || ownersAllDiffer(plan))
         return rank;
-    // Of equals the latest, whose gradients arrive while more activations are live.
+    // On a tie take the highest rank: its gradients arrive earlier in the backward pass, beside more activations.
     for (int other = 1; other < last; ++other)
         if (partition.touchedBy(static_cast<Rank>(other)) >= partition.touchedBy(rank))
             rank = static_cast<Rank>(other);
     return rank;
 }
 
-/// DeepSpeedZeroOptimizer: whole weights on every rank, and one flat share of the optimizer.
+/// Every rank holds all the weights, and one flat share of the optimizer's state.
+/// Follows deepspeed/runtime/zero/stage_1_and_2.py: DeepSpeedZeroOptimizer.
 class ZeroStage1And2 : public DeepSpeedStrategy {
 public:
     explicit ZeroStage1And2(Process& process)
@@ -131,7 +132,8 @@ private:
             flatWeights_ = flat(Place::onGpu());
     }
 
-    /// Gives the zeroed gradient, which is dropped at once unless it is on the host.
+    /// Makes the fp32 master weights and their zeroed gradient. A gradient on the GPU is returned, since it lives only
+    /// until set-up ends; one on the host is kept.
     Storage createMaster() {
         Storage clone = share("master weights", weightType, Category::MasterWeights);
         if (!offloadsOptimizer) {
@@ -144,7 +146,8 @@ private:
         Elements largest;
         for (const ParameterId parameter : trainedParameters)
             largest = std::max(largest, elementsOf(parameter));
-        // The pageable original of this one keeps its name until the constructor ends.
+        // DeepSpeed pins a copy of this buffer, and frees the unpinned one only when the optimizer's constructor
+        // returns (temp_buffer_bit16 in DeepSpeedZeroOptimizer.__init__).
         const Storage staged = hostBuffer("staged weights", partition_.share(), weightType, Category::Buffers, false);
         offloadBuffers_ = {
             pinned_ ? allocateFlat("staged weights", partition_.share(), weightType, Category::Buffers, Place::pinned())
@@ -162,6 +165,7 @@ private:
                 allocateFlat("reduce bucket", options.reduceBucketSize, gradientType_, Category::Buffers));
     }
 
+    /// Follows deepspeed/runtime/zero/stage_1_and_2.py: reduce_independent_p_g_buckets_and_remove_grads.
     void addToBucket(ParameterId parameter) {
         Storage& gradient = gradients[indexOf(parameter)];
         if (!gradient)
@@ -177,6 +181,7 @@ private:
     }
 
     /// The tensors that the collective is given: neighbouring slices for one rank are joined.
+    /// Follows deepspeed/runtime/zero/stage_1_and_2.py: average_tensor.
     [[nodiscard]] std::vector<Elements> piecesOfBucket() const {
         if (contiguous_ && !options.reduceScatter)
             return {bucketElements_};
@@ -198,6 +203,7 @@ private:
         return pieces;
     }
 
+    /// Follows deepspeed/runtime/zero/stage_1_and_2.py: reduce_ipg_grads.
     void reduceBucket() {
         if (inBucket_.empty())
             return;
@@ -227,7 +233,8 @@ private:
         bucketElements_ = {};
     }
 
-    /// copy_grads_in_partition.
+    /// Stores this rank's part of a reduced gradient.
+    /// Follows deepspeed/runtime/zero/stage_1_and_2.py: copy_grads_in_partition.
     void keepReduced(ParameterId parameter) {
         const Elements part = partition_.ownedPart(parameter, owner_);
 
@@ -251,6 +258,7 @@ private:
         }
     }
 
+    /// Follows deepspeed/runtime/zero/stage_1_and_2.py: independent_gradient_partition_epilogue.
     void afterBackward(MicroBatch /*microBatch*/) override {
         if (!shardsGradients_ && !atBoundary)
             return;

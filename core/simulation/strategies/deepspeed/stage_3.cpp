@@ -23,7 +23,8 @@ Elements largestOf(const std::vector<ParameterGroup>& groups) {
     return largest;
 }
 
-/// DeepSpeedZeroOptimizer_Stage3: every weight, gradient and state is sharded.
+/// Every weight, gradient and tensor of optimizer state is sharded.
+/// Follows deepspeed/runtime/zero/stage3.py: DeepSpeedZeroOptimizer_Stage3.
 class ZeroStage3 : public DeepSpeedStrategy {
 public:
     explicit ZeroStage3(Process& process)
@@ -47,10 +48,12 @@ public:
         shards_.pack(groups_);
         createMasters();
         createGradientBuffers();
-        for (const ParameterId parameter : trainedParameters) // to hook its gradient
+        for (const ParameterId parameter : trainedParameters) // each is gathered briefly, to register its hook
             coordinator_.gatherAlone(parameter);
     }
 
+    /// Follows deepspeed/runtime/zero/parameter_offload.py: pre_sub_module_forward_function;
+    /// and deepspeed/runtime/zero/linear.py: LinearFunctionForZeroStage3.
     void beforeForward(ModuleId module, std::span<Tensor> inputs) override {
         if (module == ModuleId::Root)
             coordinator_.beginPass();
@@ -93,8 +96,8 @@ public:
             gradients[indexOf(parameter)] = gradient.storage();
     }
 
-    /// A frozen model keeps its small weights whole from its second pass on. Taking them after the first makes the
-    /// steady step like all that follow it.
+    /// A frozen model keeps its small weights gathered from its second pass on. They are gathered here after the first,
+    /// so that the second simulated step is like every later one.
     void infer(const Tensor& input) override {
         Strategy::infer(input);
         if (!process.trains)
@@ -156,6 +159,7 @@ private:
         return options.contiguousGradients && bucketElements_ <= options.reduceBucketSize;
     }
 
+    /// Follows deepspeed/runtime/zero/stage3.py: _create_fp32_partitions.
     void createMasters() {
         if (options.optimizerOffload.device == OffloadDevice::Nvme)
             for (int index = 0; index < options.optimizerOffload.bufferCount; ++index)
@@ -181,6 +185,7 @@ private:
         }
     }
 
+    /// Follows deepspeed/runtime/zero/stage3.py: _setup_for_real_optimizer, initialize_optimizer_states.
     void createGradientBuffers() {
         constexpr Name name = "flat fp32 gradients";
         Storage scratch = allocateFlat(name, largestShare_, DType::Fp32, Category::Gradients,
@@ -196,7 +201,7 @@ private:
                                    ? hostBuffer(name, share, DType::Fp32, Category::Gradients, pinned_)
                                    : allocateFlat(name, share, DType::Fp32, Category::Gradients, place));
             if (place == Place::nvme())
-                buffers_.push_back(scratch); // its gradient stays a view of this
+                buffers_.push_back(scratch); // a swapped group's gradient is a view of this buffer
         }
         scratch.reset();
         if (options.contiguousGradients)
@@ -211,7 +216,8 @@ private:
         return allocateFlat(name, elements, type, Category::Buffers, {}, reductionStream());
     }
 
-    /// Gives what holds this rank's reduced shares, in the accumulation type.
+    /// Reduce-scatters the bucket. Returns the tensors that hold this rank's results, in the accumulation type.
+    /// Follows deepspeed/runtime/comm/coalesced_collectives.py: reduce_scatter_coalesced.
     std::vector<Storage> scatterBucket() {
         if (fitsBucket() && !options.reduceScatter) {
             if (accumulationType == communicationType)
@@ -237,6 +243,7 @@ private:
         return shares;
     }
 
+    /// Follows deepspeed/runtime/zero/stage3.py: partition_grads.
     void reduceBucket() {
         if (inBucket_.empty())
             return;
@@ -267,12 +274,14 @@ private:
             coordinator_.fetch(*hookedEmbedding_);
         }
         reduceBucket();
-        // A module whose input takes no gradient, such as the embedding, never hears that its backward pass is over.
+        // The hook that releases a module's weights is on its input. It never fires if that needs no gradient, as with
+        // the embedding, so such modules are released here.
         for (const ModuleId module : std::exchange(inBackward_, {}))
             coordinator_.release(module);
         engine.ledger().synchronize();
     }
 
+    /// Follows deepspeed/runtime/zero/stage3.py: _prepare_fp32_grad_for_sub_group.
     void stepOnGpu(std::size_t index) {
         const ParameterGroup& group = groups_[index];
         Storage flat;
@@ -283,6 +292,7 @@ private:
         optimizer.step(index, 1);
     }
 
+    /// Follows deepspeed/runtime/zero/stage3.py: _optimizer_step, _copy_pinned_master_to_device.
     void stepOffloaded(std::size_t index) {
         const Elements share = groups_[index].elements;
         const Place place = placeOf(index);
@@ -299,7 +309,8 @@ private:
             allocateFlat("updated master weights", share, DType::Fp32, Category::Temporaries);
     }
 
-    /// _zero3_consolidated_16bit_state_dict: one module at a time, into rank 0's host memory.
+    /// Gathers the weights one module at a time, and copies them into rank 0's host memory.
+    /// Follows deepspeed/runtime/engine.py: _zero3_consolidated_16bit_state_dict.
     void consolidateWeights() {
         WholeModel collected(engine, plan);
         for (const Module& module : model.modules) {

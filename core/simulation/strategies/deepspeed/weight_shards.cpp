@@ -117,7 +117,7 @@ void WeightShards::packOnHost(const std::vector<ParameterGroup>& groups, Element
         end += group.elements;
         for (const ParameterId parameter : group.parameters)
             if (Storage& shard = shards_[indexOf(parameter)];
-                end <= kept && shard && shard.record().place != Place::nvme()) // files stay
+                end <= kept && shard && shard.record().place != Place::nvme()) // shards on NVMe stay there
                 shard.reset();
     }
     if (kept == total)

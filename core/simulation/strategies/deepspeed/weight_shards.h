@@ -6,6 +6,7 @@
 namespace headroom::sim {
 
 /// Whether DeepSpeed writes a tensor to NVMe: it keeps those below one I/O block in host memory.
+/// Follows deepspeed/runtime/swap_tensor/partitioned_param_swapper.py: swappable_tensor.
 inline bool isSwappable(Bytes bytes) {
     return bytes >= MiB;
 }
@@ -15,13 +16,15 @@ class WeightShards {
 public:
     WeightShards(Engine& engine, const Plan& plan);
 
-    /// zero.Init: each module's weights are made on the GPU, and cut when its constructor ends.
+    /// Under zero.Init, each module's weights are made on the GPU, and sharded when its constructor returns.
+    /// Follows deepspeed/runtime/zero/partition_parameters.py: Init._post_init_method, _partition_param.
     void construct();
 
-    /// Cuts a model that is already on the GPU.
+    /// Shards a model that is already on the GPU.
     void cut(WholeModel& whole);
 
     /// Moves the trained shards into one flat buffer.
+    /// Follows deepspeed/runtime/zero/stage3.py: _create_fp16_partitions_with_defragmentation.
     void pack(const std::vector<ParameterGroup>& groups);
 
     /// One tensor for each shard that is in memory.

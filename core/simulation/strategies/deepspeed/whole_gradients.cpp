@@ -11,6 +11,7 @@ namespace {
 constexpr Elements engineAllReduceRun{500'000'000}; // MEMORY_OPT_ALLREDUCE_SIZE
 
 /// Stage 0 in fp32, where the optimizer runs unwrapped.
+/// Follows deepspeed/runtime/engine.py: buffered_allreduce_fallback.
 class UnwrappedStage0 : public DeepSpeedStrategy {
 public:
     using DeepSpeedStrategy::DeepSpeedStrategy;
@@ -58,6 +59,7 @@ protected:
 };
 
 /// FP16_UnfusedOptimizer: a master copy of each tensor.
+/// Follows deepspeed/runtime/fp16/unfused_optimizer.py: FP16_UnfusedOptimizer.
 class UnfusedStage0 : public UnwrappedStage0 {
 public:
     using UnwrappedStage0::UnwrappedStage0;
@@ -79,6 +81,7 @@ public:
 };
 
 /// FP16_Optimizer, which wraps FusedAdam: one flat master copy.
+/// Follows deepspeed/runtime/fp16/fused_optimizer.py: FP16_Optimizer.
 class FusedStage0 : public UnwrappedStage0 {
 public:
     using UnwrappedStage0::UnwrappedStage0;
@@ -114,6 +117,7 @@ private:
 };
 
 /// BF16_Optimizer: the master weights and moments are sharded, the fp32 gradients are not.
+/// Follows deepspeed/runtime/bf16_optimizer.py: BF16_Optimizer.
 class Bf16OptimizerStage1 : public UnwrappedStage0 {
 public:
     using UnwrappedStage0::UnwrappedStage0;
@@ -141,7 +145,8 @@ private:
     void afterBackward(MicroBatch microBatch) override {
         for (const ParameterId parameter : trainedParameters)
             allocateFor(parameter, model[parameter].shape, DType::Fp32, Category::Temporaries);
-        // The engine is handed the flat buffer as one tensor, so it copies none of it but casts all of it at once.
+        // The engine reduces the flat buffer as one tensor. So it needs no flattened copy, but any cast is of the whole
+        // buffer.
         if (microBatch.last)
             allReduceInRuns(std::array{sums_.record().shape.elements()}, engineAllReduceRun, DType::Fp32,
                             Stream::Compute);

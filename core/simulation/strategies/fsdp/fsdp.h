@@ -47,6 +47,7 @@ protected:
     [[nodiscard]] Place shardPlace() const { return cpuOffload ? Place::host() : Place::onGpu(); }
 
     /// Rank 0's host copy of the whole model and of the optimizer's state, and the file that it writes from them.
+    /// Follows accelerate/utils/fsdp_utils.py: save_fsdp_model, save_fsdp_optimizer.
     void collectFullCheckpoint();
 
     const int shardSize;

@@ -7,7 +7,7 @@
 namespace headroom::sim {
 namespace {
 
-/// One unit's FlatParameter and what hangs off it.
+/// One unit's FlatParameter, with its gathered copy and its gradients.
 struct FlatHandle {
     Elements unpadded; ///< with the alignment gaps of use_orig_params
     Elements shard;
@@ -22,7 +22,8 @@ struct FlatHandle {
     Storage gradient;
 };
 
-/// torch.distributed.fsdp.FullyShardedDataParallel.
+/// Each unit's parameters are joined into one flat tensor, which the ranks share equally.
+/// Follows torch/distributed/fsdp/fully_sharded_data_parallel.py: FullyShardedDataParallel.
 class Fsdp1Strategy : public FsdpStrategy {
 public:
     explicit Fsdp1Strategy(Process& process)
@@ -56,6 +57,7 @@ public:
 
     /// A frozen unit is resharded by a hook on its input, and that hook lives until the backward pass ends.
     /// Under a reentrant checkpoint the input is a leaf, so the hook holds it and its gradient.
+    /// Follows torch/distributed/fsdp/_runtime_utils.py: _register_post_backward_reshard_only_hook.
     void beforeForward(ModuleId module, std::span<Tensor> inputs) override {
         FsdpStrategy::beforeForward(module, inputs);
         if (engine.recomputing && model[module].kind == ModuleKind::Block && !options_.checkpointsInsideUnits &&
@@ -117,6 +119,7 @@ private:
         return allocateFlat(name, handles_[unit].shard * ranks_, type, category, {}, stream, units[unit].module);
     }
 
+    /// Follows torch/distributed/fsdp/_flat_param.py: FlatParamHandle.flatten_tensors, shard.
     void flattenAndShard(UnitIndex unit) {
         FlatHandle& handle = handles_[unit];
         for (const ParameterId parameter : units[unit].parameters)
@@ -130,7 +133,9 @@ private:
             handle.weights = shardOf(unit, "flat weights", handle.storedType, Category::Parameters, Place::host());
     }
 
-    /// They are allocated and emptied at once, which leaves their blocks in the cache.
+    /// FSDP allocates a unit's gather buffers at set-up and frees them at once, so their blocks stay in the allocator's
+    /// cache.
+    /// Follows torch/distributed/fsdp/_flat_param.py: init_flat_param_attributes.
     void touchGatherBuffers(UnitIndex unit) {
         if (ranks_ == 1)
             return;
@@ -143,6 +148,7 @@ private:
         return options_.sharding == ShardingStrategy::FullShard || options_.sharding == ShardingStrategy::HybridShard;
     }
 
+    /// Follows torch/distributed/fsdp/_flat_param.py: FlatParamHandle.pre_unshard, unshard.
     void unshard(UnitIndex unit) {
         FlatHandle& handle = handles_[unit];
         if (handle.gathered)
@@ -162,12 +168,13 @@ private:
             ranks_ > 1 ? whole(unit, "gathered weights", handle.computeType, Category::Buffers, Stream::Gather) : input;
     }
 
+    /// Follows torch/distributed/fsdp/_runtime_utils.py: _reshard.
     void reshard(UnitIndex unit, bool frees) {
         FlatHandle& handle = handles_[unit];
         handle.prefetched = false;
         if (!frees)
             return;
-        // The rate limiter lets the CPU run only so far ahead that all frees before this one have completed.
+        // With limit_all_gathers the CPU waits for the GPU here, so the blocks that were freed earlier can be reused.
         if (options_.limitAllGathers)
             engine.ledger().synchronize();
         handle.gathered.useOnOtherStream();
@@ -196,6 +203,7 @@ private:
             prefetch(finishedBefore(unit));
     }
 
+    /// Follows torch/distributed/fsdp/_runtime_utils.py: _post_backward_hook.
     void postBackward(UnitIndex unit) override {
         FlatHandle& handle = handles_[unit];
         if (rebuiltFrom_ && !handle.trainable) {
@@ -228,6 +236,7 @@ private:
         return handle.unreducedGradient ? std::exchange(handle.unreducedGradient, {}) : joined;
     }
 
+    /// Follows torch/distributed/fsdp/_runtime_utils.py: _reduce_grad.
     void reduce(UnitIndex unit, const Storage& computed) {
         FlatHandle& handle = handles_[unit];
         const DType type = options_.reduceType.value_or(handle.computeType);

@@ -23,6 +23,7 @@ FsdpUnits fsdp2UnitsOf(const Process& process) {
 }
 
 /// torch.distributed.fsdp.fully_shard on each block and then on the root.
+/// Follows torch/distributed/fsdp/_fully_shard/_fsdp_param_group.py: FSDPParamGroup.
 class Fsdp2Strategy : public FsdpStrategy {
 public:
     explicit Fsdp2Strategy(Process& process)
@@ -65,13 +66,13 @@ public:
     }
 
 private:
-    /// Fewer ranks hold the same experts.
+    /// The ranks that shard this parameter. Under expert parallelism, only those that hold the same experts do.
     [[nodiscard]] int sharersOf(ParameterId parameter) const {
         return shardSize /
                (model[model[parameter].module].kind == ModuleKind::Experts ? options_.parallelism.expert : 1);
     }
 
-    /// Rank 0's, which is never smaller than another's.
+    /// The shape of rank 0's shard, which is the largest.
     [[nodiscard]] Shape shardShape(ParameterId parameter) const {
         const Shape& shape = model[parameter].shape;
         return shape.with(0, ceilDiv(shape[0], sharersOf(parameter)));
@@ -82,7 +83,9 @@ private:
         return allocateFor(parameter, shape.with(0, shape[0] * sharersOf(parameter)), type, Category::Buffers);
     }
 
-    /// One at a time, and across the slices of a split model too.
+    /// Loading and saving hold each tensor whole on the GPU, one at a time. Under model parallelism that includes the
+    /// other ranks' slices of it.
+    /// Follows accelerate/utils/fsdp_utils.py: fsdp2_load_full_state_dict.
     void holdEachTensorWhole() {
         const Parallelism& parallelism = options_.parallelism;
         for (const ParameterId parameter : allParameters) {
@@ -99,6 +102,7 @@ private:
         return allocateFlat(name, elements, type, category, {}, stream, units[unit].module);
     }
 
+    /// Follows torch/distributed/fsdp/_fully_shard/_fsdp_param.py: FSDPParam._init_sharded_param.
     void shard(const FsdpUnit& unit) {
         const bool movesWeights = options_.init == FsdpInit::Host;
         if (movesWeights)
@@ -149,6 +153,7 @@ private:
         return flat(unit, name, Elements(bytes.count() / sizeOf(type).count()), type, stream);
     }
 
+    /// Follows torch/distributed/fsdp/_fully_shard/_fsdp_collectives.py: foreach_all_gather.
     void issueGather(UnitIndex unit) {
         UnitBuffers& group = groups_[unit];
         if (group.gatherOutput || !group.unsharded.empty() || shardSize == 1 || units[unit].parameters.empty())
@@ -158,6 +163,7 @@ private:
         group.gatherOutput = flatBytes(unit, "all-gather output", bytes, Stream::PreGather);
     }
 
+    /// Follows torch/distributed/fsdp/_fully_shard/_fsdp_collectives.py: foreach_all_gather_copy_out.
     void copyOut(UnitIndex unit) {
         UnitBuffers& group = groups_[unit];
         if (group.unsharded.empty())
@@ -169,7 +175,7 @@ private:
     void preForward(UnitIndex unit) override {
         issueGather(unit);
         copyOut(unit);
-        // It is kept until the next unit's has been copied out, so that the two gathers overlap.
+        // FSDP keeps this gather's output until the next unit's has been copied out, so that the two can overlap.
         if (groups_[unit].gatherOutput)
             lastGatherOutput_ = std::exchange(groups_[unit].gatherOutput, {});
     }
@@ -213,6 +219,7 @@ private:
         }
     }
 
+    /// Follows torch/distributed/fsdp/_fully_shard/_fsdp_collectives.py: foreach_reduce.
     void reduce(UnitIndex unit) {
         std::vector<ParameterId> reduced;
         Elements elements;
@@ -229,7 +236,9 @@ private:
         const DType type = options_.reduceType.value_or(computeTypeOf(reduced.front()));
         const DType storedType = storedTypeOf(plan, reduced.front());
         reduceInput_ = flat(unit, "reduce-scatter input", unreduced, type, Stream::Compute);
-        const Storage stillNamed = wholeGradients[indexOf(reduced.back())]; // by a loop in foreach_reduce
+        // A Python variable is taken to hold the last gradient until foreach_reduce returns. PyTorch 2.16 has no such
+        // variable, so there this errs high by one gradient.
+        const Storage lastGradient = wholeGradients[indexOf(reduced.back())];
         for (const ParameterId parameter : reduced)
             wholeGradients[indexOf(parameter)].reset();
 
