@@ -1,11 +1,12 @@
 #include "app/command.h"
 #include "app/terminal.h"
-#include "core/whatif/advice/balance.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
+#include "core/engine/answer.h"
 #include "core/prediction/text/headline.h"
 #include "core/prediction/text/prediction_json.h"
 #include "core/prediction/text/prediction_text.h"
+#include "core/whatif/advice/balance.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -14,7 +15,7 @@ namespace headroom {
 namespace {
 
 ExitCode runBalance(const Arguments& arguments) {
-    const PlanDocument document = PlanDocument::open(arguments.text("PLAN"));
+    const PlanDocument document = openPlan(arguments.text("PLAN"));
     const Trial before = Trial::of(document);
     (void)document.with("strategy", {{"kind", "device_map"}}).resolve(); // says why, if a map cannot run this plan
     const std::optional<Balance> even = balance(document);
@@ -42,7 +43,7 @@ ExitCode runBalance(const Arguments& arguments) {
 Command balanceCommand() {
     return {"balance",
             "Find the device map and max_memory that even out the training peaks",
-            {{.name = "PLAN", .help = "A plan file", .required = true},
+            {{.name = "PLAN", .help = "A plan, or a trace that has one", .required = true},
              outputOption("Write the balanced plan here", false),
              forceFlag(),
              jsonFlag()},

@@ -1,9 +1,9 @@
 #include "app/command.h"
 
 #include "core/base/error.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/size_text.h"
 #include "core/plan/input_files.h"
-#include "core/base/platform/text_file.h"
 
 #include <nlohmann/json.hpp>
 
@@ -66,12 +66,12 @@ Argument forceFlag() {
     return {"--force", "Replace the output file if it exists", Argument::Kind::Flag};
 }
 
-void checkOutputSparesInputs(const Arguments& arguments) {
-    const std::string output = arguments.text("--output");
+void checkOutputSparesInputs(const Arguments& arguments, const std::string& option) {
+    const std::string output = arguments.text(option);
     if (std::error_code ignored; !std::filesystem::is_regular_file(output, ignored))
         return; // nothing is there to lose
     checkSparesInput("/dev/stdin", output, "this command's standard input");
-    for (const std::string& input : arguments.allTexts("--output")) {
+    for (const std::string& input : arguments.allTexts(option)) {
         checkSparesInput(input, output, "an input of this command");
         if (const auto plan = planInFile(input))
             checkSparesSourcesOf(*plan, output);

@@ -64,8 +64,9 @@ std::span<const Command> allCommands();
 Argument outputOption(std::string help, bool required = true);
 Argument forceFlag();
 
-/// Throws InputError if -o is a file that another argument names, standard input, or a source of a plan among them.
-void checkOutputSparesInputs(const Arguments& arguments);
+/// Throws InputError if `option` names a file that another argument names, standard input, or a source of a plan among
+/// them.
+void checkOutputSparesInputs(const Arguments& arguments, const std::string& option = "--output");
 
 /// The path given with -o. Throws InputError if it is an input, or if it holds something and --force was not given.
 std::string newOutputFile(const Arguments& arguments);

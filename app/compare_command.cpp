@@ -12,14 +12,10 @@ ExitCode runCompare(const Arguments& arguments) {
     const std::vector<std::string> files = arguments.texts("PLAN");
     if (files.size() < 2)
         throw InputError("PLAN", "compare needs at least two plans; the first is the baseline");
-    std::vector<NamedTrial> plans;
-    for (const std::string& file : files) {
-        try {
-            plans.push_back(named(Trial::of(PlanDocument::open(file))));
-        } catch (const InputError& error) {
-            throw error.inFile(file);
-        }
-    }
+    std::vector<NamedAnswer> plans;
+    plans.reserve(files.size());
+    for (const std::string& file : files)
+        plans.push_back(named(Answer::to(openRun(file))));
     const PlanComparison comparison = comparePlans(std::move(plans));
     if (arguments.has("--json"))
         printJson(comparisonJson(comparison));
@@ -34,7 +30,7 @@ Command compareCommand() {
     return {"compare",
             "Show what differs between plans, and why their peaks do",
             {{.name = "PLAN",
-              .help = "Two or more plan files; the first is the baseline",
+              .help = "Two or more plans or traces; the first is the baseline",
               .kind = Argument::Kind::Values,
               .required = true},
              jsonFlag()},

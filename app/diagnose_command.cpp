@@ -2,10 +2,11 @@
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/format.h"
-#include "core/evidence/logs/log_hardware.h"
-#include "core/evidence/logs/log_report.h"
 #include "core/base/platform/text_file.h"
 #include "core/base/platform/this_process.h"
+#include "core/engine/answer.h"
+#include "core/evidence/logs/log_hardware.h"
+#include "core/evidence/logs/log_report.h"
 
 #include <nlohmann/json.hpp>
 
@@ -33,7 +34,7 @@ ExitCode runDiagnose(const Arguments& arguments) {
     if (arguments.has("--output") && !arguments.has("--plan"))
         throw InputError("--output", "needs --plan, the plan to put on the log's hardware");
     const std::optional<PlanDocument> document =
-        arguments.has("--plan") ? std::optional(PlanDocument::open(arguments.text("--plan"))) : std::nullopt;
+        arguments.has("--plan") ? std::optional(openPlan(arguments.text("--plan"))) : std::nullopt;
     const std::string file = arguments.text("LOG", "-");
     try {
         const own_run::LogReport report = own_run::explainLog(

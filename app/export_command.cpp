@@ -1,11 +1,12 @@
 #include "app/command.h"
 #include "app/terminal.h"
 #include "core/base/error.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/configs/exporting/export_file.h"
-#include "core/base/platform/text_file.h"
+#include "core/engine/answer.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -27,7 +28,8 @@ void recordInPlan(const PlanDocument& exported) {
 
 ExitCode runExport(const Arguments& arguments) {
     const std::string output = arguments.text("--output");
-    const PlanDocument document = PlanDocument::open(arguments.text("PLAN"));
+    checkSparesInput(arguments.text("PLAN"), output, "the plan itself");
+    const PlanDocument document = openPlan(arguments.text("PLAN"));
     (void)document.resolve();
     const PreparedExport outcome = prepareExport(document, {arguments.text("--to"), arguments.has("--fresh"), output});
     if (!arguments.has("--force"))
@@ -71,7 +73,7 @@ Command exportCommand() {
     names.insert(names.end(), {"llamafactory", "torchtune", "torchtitan", "trainer", "script"});
     return {"export",
             "Write a plan's settings for a framework, or revise the file that it came from",
-            {{.name = "PLAN", .help = "A plan file", .required = true},
+            {{.name = "PLAN", .help = "A plan, or a trace that has one", .required = true},
              {.name = "--to",
               .help = "The framework. The last five only revise the file that the plan was imported from",
               .required = true,

@@ -1,10 +1,12 @@
 #include "app/plan_input.h"
 
+#include "core/base/platform/text_file.h"
 #include "core/base/words.h"
 #include "core/configs/importing/import.h"
 #include "core/configs/importing/source.h"
+#include "core/engine/answer.h"
 #include "core/plan/keys/limits.h"
-#include "core/base/platform/text_file.h"
+#include "core/trace/trace_file.h"
 #include "ui/exchange/http_get.h"
 
 #include <QCoreApplication>
@@ -50,6 +52,8 @@ bool isPlanFile(const std::filesystem::path& file) {
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(file, ignored))
         return file != "-" && !std::filesystem::exists(file / "config.json", ignored);
+    if (looksLikeTrace(file))
+        return true;
     try {
         const Source source = parseSource(readBytes(file, largestTextFile), file);
         return source.kind == SourceKind::Plan && !source.isReport;
@@ -64,7 +68,8 @@ std::vector<Argument> withPlanArguments(const std::vector<Argument>& own) {
     using enum Argument::Kind;
     std::vector<Argument> all{
         {.name = "FILE",
-         .help = "A plan, a report, configs, a launch script, or a model's folder or hub name; - reads standard input",
+         .help = "A plan, a trace, a report, configs, a launch script, or a model's folder or hub name; - reads "
+                 "standard input",
          .kind = Values},
         {.name = "--text",
          .help = "A launch line or a config, in place of a file. It is never run",
@@ -124,7 +129,7 @@ PlanDocument givenPlan(const Arguments& arguments, HostMemoryOption hostMemory) 
     const bool addsToFiles = arguments.has("--text") || arguments.has("--model") || arguments.has("--gpus");
     if (addsToFiles || files.size() != 1 || !isPlanFile(files.front()))
         return importedPlan(arguments, hostMemory);
-    return withGivenSettings(PlanDocument::open(files.front()), settingsAsAsked(arguments, hostMemory));
+    return withGivenSettings(openPlan(files.front()), settingsAsAsked(arguments, hostMemory));
 }
 
 } // namespace headroom

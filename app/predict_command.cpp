@@ -1,10 +1,12 @@
 #include "app/plan_input.h"
 #include "app/terminal.h"
-#include "core/whatif/advice/advise.h"
-#include "core/base/error.h"
-#include "core/plan/plan_document.h"
+#include "app/trace_options.h"
+#include "core/configs/portable_trace.h"
+#include "core/plan/input_files.h"
 #include "core/prediction/text/prediction_json.h"
 #include "core/prediction/text/prediction_text.h"
+#include "core/trace/trace_file.h"
+#include "core/whatif/advice/advised_answer.h"
 
 #include <nlohmann/json.hpp>
 
@@ -12,24 +14,24 @@ namespace headroom {
 namespace {
 
 ExitCode runPredict(const Arguments& arguments) {
-    const PlanDocument given = givenPlan(arguments);
-    try {
-        const auto [document, plan, prediction] = advised(given);
-        if (arguments.has("--json"))
-            printJson(predictionJson(prediction));
-        else
-            printText(predictionText(plan, prediction));
-        return prediction.verdict == Verdict::DoesNotFit ? ExitCode::Negative : ExitCode::Success;
-    } catch (const InputError& error) {
-        throw error.inFile(given.file().string());
+    checkTraceOutput(arguments);
+    const Answer answer = advisedAnswer(givenRun(arguments));
+    if (const std::string output = arguments.text("--save-trace"); !output.empty()) {
+        checkSparesSourcesOf(answer.document, output); // files that the import found by itself
+        saveTrace(portableTrace(answer), output);
     }
+    if (arguments.has("--json"))
+        printJson(predictionJson(answer.prediction));
+    else
+        printText(predictionText(answer.plan, answer.prediction));
+    return answer.prediction.verdict == Verdict::DoesNotFit ? ExitCode::Negative : ExitCode::Success;
 }
 
 } // namespace
 
 Command predictCommand() {
-    return {"predict", "Say whether a plan fits, where its peak is and what it is made of",
-            withPlanArguments({jsonFlag()}), runPredict};
+    return {"predict", "Say whether a plan or a trace fits, where its peak is and what it is made of",
+            withPlanArguments({saveTraceOption(), forceFlag(), jsonFlag()}), runPredict};
 }
 
 } // namespace headroom

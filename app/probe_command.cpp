@@ -2,11 +2,13 @@
 #include "app/terminal.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
-#include "core/evidence/probes/comparison.h"
-#include "core/evidence/probes/shrink.h"
 #include "core/base/platform/text_file.h"
 #include "core/base/platform/this_process.h"
+#include "core/engine/answer.h"
+#include "core/evidence/probes/comparison.h"
+#include "core/evidence/probes/shrink.h"
 #include "core/probe/progress_line.h"
+#include "core/trace/trace_file.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -37,9 +39,9 @@ ExitCode runProbe(const Arguments& arguments) {
     checkOutputSparesInputs(arguments);
     if (arguments.has("--output") && !arguments.has("--force"))
         checkResultMayGoTo(arguments.text("--output"));
-    const Json json = readJsonFile(file);
+    const bool isResult = !looksLikeTrace(file) && isProbeResult(readJsonFile(file));
     const ProbeComparison comparison =
-        compareProbe(isProbeResult(json) ? openProbeResult(file) : probeHere(arguments, PlanDocument::open(file)));
+        compareProbe(isResult ? openProbeResult(file) : probeHere(arguments, openPlan(file)));
     arguments.has("--json") ? printJson(probeJson(comparison)) : printText(probeText(comparison));
     if (arguments.has("--output"))
         writeFileAtomically(arguments.text("--output"), formatJson(probeJson(comparison)));

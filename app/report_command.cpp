@@ -1,12 +1,12 @@
 #include "app/command.h"
 #include "app/terminal.h"
-#include "core/whatif/advice/advise.h"
 #include "core/base/error.h"
-#include "core/evidence/probes/comparison.h"
-#include "core/reports/shareable_subject.h"
-#include "core/evidence/snapshots/snapshot_report.h"
 #include "core/base/platform/text_file.h"
+#include "core/evidence/probes/comparison.h"
+#include "core/evidence/snapshots/snapshot_report.h"
 #include "core/prediction/text/headline.h"
+#include "core/reports/shareable_subject.h"
+#include "core/whatif/advice/advised_answer.h"
 #include "ui/exchange/report_formats.h"
 
 #include <QGuiApplication>
@@ -19,23 +19,18 @@ namespace headroom {
 namespace {
 
 ReportSubject reportSubjectOf(const Arguments& arguments) {
-    std::vector<NamedTrial> plans;
-    for (const std::string& file : arguments.texts("PLAN")) {
-        try {
-            plans.push_back(named(advised(PlanDocument::open(file))));
-        } catch (const InputError& error) {
-            throw error.inFile(file);
-        }
-    }
+    std::vector<NamedAnswer> plans;
+    for (const std::string& file : arguments.texts("PLAN"))
+        plans.push_back(named(advisedAnswer(openRun(file))));
     ReportSubject subject{comparePlans(std::move(plans))};
     const auto titleOf = [](const char* kind, const std::filesystem::path& file) {
         return fmt::format("{}: {}", kind, file.filename().string());
     };
     for (const std::string& file : arguments.texts("--probe")) {
         const ProbeResult result = openProbeResult(file);
-        const std::vector<NamedTrial>& reported = subject.comparison.plans;
-        const auto probed = std::find_if(reported.begin(), reported.end(), [&](const NamedTrial& plan) {
-            return result.ran.mayStandFor(plan.trial.document);
+        const std::vector<NamedAnswer>& reported = subject.comparison.plans;
+        const auto probed = std::find_if(reported.begin(), reported.end(), [&](const NamedAnswer& plan) {
+            return plan.answer.hasPlan() && result.ran.mayStandFor(plan.answer.document);
         });
         if (probed == reported.end())
             throw InputError({}, "is the probe of another plan, or of this one before it was changed", file);
@@ -45,7 +40,7 @@ ReportSubject reportSubjectOf(const Arguments& arguments) {
     for (const std::string& file : arguments.texts("--snapshot"))
         subject.measurements.push_back(
             {titleOf("Memory snapshot", file),
-             own_run::snapshotText(own_run::openSnapshot(file), &subject.comparison.plans.front().trial.prediction)});
+             own_run::snapshotText(own_run::openSnapshot(file), &subject.comparison.plans.front().answer.prediction)});
     return subject;
 }
 
@@ -85,7 +80,7 @@ Command reportCommand() {
     return {"report",
             "Write a report on a plan, or on a comparison of several",
             {{.name = "PLAN",
-              .help = "Plan files; of several, the first is the baseline",
+              .help = "Plans or traces; of several, the first is the baseline",
               .kind = Argument::Kind::Values,
               .required = true},
              outputOption("Ends in .html, .pdf, .md, .csv or .json; or in .svg or .png for one chart"),

@@ -50,7 +50,7 @@ DocumentView::DocumentView(Session& session, int firstPage)
         menu->setParent(tabs_, menu->windowFlags());
     for (Page* page : pages_)
         addPage(page);
-    tabs_->setCurrentIndex(firstPage);
+    tabs_->setCurrentIndex(tabs_->isTabEnabled(firstPage) ? firstPage : 0);
     setFocusProxy(tabs_);
     connect(settings_, &SettingsPanel::modelFileRequested, this, &DocumentView::modelFileRequested);
 }
@@ -89,7 +89,16 @@ void DocumentView::addPage(Page* page) {
         focusFirstControl(*page);
     });
     menus_.view->insertAction(menus_.view->actions().value(index), raise);
+    const qsizetype firstTool = menus_.tools->actions().size();
     page->addMenuActions(menus_);
+    if (session_.hasPlan() || !page->needsPlan())
+        return;
+    tabs_->setTabEnabled(index, false);
+    tabs_->setTabToolTip(index, noPlanReason());
+    for (QAction* action : menus_.tools->actions().mid(firstTool) << raise) {
+        action->setEnabled(false);
+        action->setToolTip(noPlanReason());
+    }
 }
 
 int DocumentView::currentPage() const {
@@ -104,6 +113,8 @@ void DocumentView::showFile(const std::filesystem::path& file) {
     const auto page = std::find_if(pages_.begin(), pages_.end(), [&](const Page* each) { return each->canOpen(file); });
     if (page == pages_.end())
         throw InputError({}, "is not a snapshot, a log or a probe's result", file.string());
+    if ((*page)->needsPlan() && !session_.hasPlan())
+        throw InputError({}, "is shown beside a plan, and the open trace has none", file.string());
     (*page)->openFile(file);
     tabs_->setCurrentWidget(*page);
 }

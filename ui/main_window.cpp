@@ -47,6 +47,7 @@ MainWindow::MainWindow(Session::Predictor predictor)
     connect(&session_, &Session::documentOpened, this, &MainWindow::openView);
     connect(&session_, &Session::fileChanged, this, &MainWindow::showTitle);
     connect(&session_, &Session::documentChanged, this, &MainWindow::showTitle);
+    connect(&session_, &Session::documentChanged, this, &MainWindow::sayWhereFiguresComeFrom);
     connect(&session_.history(), &QUndoStack::cleanChanged, this, &MainWindow::showTitle);
     files_.openExample("examples/llama-3-8b-zero3-offload.json");
 }
@@ -82,7 +83,11 @@ void MainWindow::openView() {
     menus_.view->insertActions(endOfViewMenu_, offered.view->actions());
     menus_.tools->addActions(offered.tools->actions());
     connect(view_, &DocumentView::modelFileRequested, &files_, &PlanFiles::browseForModel);
-    connect(&session_, &Session::fileChanged, &view_->notice(), &QWidget::hide);
+    connect(&session_, &Session::fileChanged, &view_->notice(), [this, notice = &view_->notice()] {
+        if (!session_.openedTrace() || !session_.file().empty())
+            notice->hide();
+    });
+    saidItReplays_.reset();
 
     const QSettings settings;
     for (QSplitter* splitter : findChildren<QSplitter*>())
@@ -95,6 +100,8 @@ void MainWindow::openView() {
 void MainWindow::makeMenus() {
     menus_ = {menuBar()->addMenu(tr("&File")), menuBar()->addMenu(tr("&Edit")), menuBar()->addMenu(tr("&View")),
               menuBar()->addMenu(tr("&Tools"))};
+    for (QMenu* menu : {menus_.file, menus_.edit, menus_.view, menus_.tools})
+        menu->setToolTipsVisible(true); // they say why an action is disabled
     files_.addActions(*menus_.file);
 
     QAction* undo = session_.history().createUndoAction(this, tr("&Undo"));
@@ -103,8 +110,10 @@ void MainWindow::makeMenus() {
     redo->setShortcuts({Qt::CTRL | Qt::SHIFT | Qt::Key_Z, Qt::CTRL | Qt::Key_Y});
     menus_.edit->addActions({undo, redo});
     menus_.edit->addSeparator();
-    menus_.edit->addAction(tr("Choose &Model"), this, [this] { view_->settings().focusSetting("model"); })
-        ->setShortcut(Qt::CTRL | Qt::Key_L);
+    QAction* model =
+        menus_.edit->addAction(tr("Choose &Model"), this, [this] { view_->settings().focusSetting("model"); });
+    model->setShortcut(Qt::CTRL | Qt::Key_L);
+    enableOnlyWithPlan(model, session_);
     menus_.edit->addAction(tr("Choose &GPU"), this, [this] { view_->settings().focusSetting("cluster.gpus.0.preset"); })
         ->setShortcut(Qt::CTRL | Qt::Key_G);
 
@@ -135,6 +144,24 @@ void MainWindow::offerReload() {
     }
     view_->notice().announce(tr("Another program changed “%1”.").arg(files_.title()), tr("Reload"),
                              [this] { files_.reload(); });
+}
+
+void MainWindow::sayWhereFiguresComeFrom() {
+    const std::optional<GivenRun>& trace = session_.openedTrace();
+    const bool replays = session_.run().trace != nullptr;
+    if (!trace || !trace->hasPlan() || std::exchange(saidItReplays_, replays) == replays)
+        return;
+    view_->notice().announce(
+        (replays ? tr("These figures are from the trace “%1”. Change a setting to simulate its plan instead.")
+                 : tr("The plan has changed, so these figures are simulated. “%1” stays as it was."))
+            .arg(pathText(trace->traceFile.filename())));
+}
+
+void MainWindow::checkMayWrite(const QString& path, PlansFiles own) const {
+    if (own == PlansFiles::Spared)
+        session_.checkSparesAll(toPath(path));
+    else
+        session_.checkSparesProtected(toPath(path));
 }
 
 void MainWindow::showTitle() {

@@ -5,6 +5,7 @@
 #include "ui/session/file_watch.h"
 #include "ui/session/recovery.h"
 #include "ui/session/session.h"
+#include "ui/widgets/messages.h"
 
 #include <QMainWindow>
 #include <QPointer>
@@ -14,7 +15,7 @@ namespace headroom::ui {
 class DocumentView;
 
 /// The menus, and a view of the open document.
-class MainWindow : public QMainWindow {
+class MainWindow : public QMainWindow, public FileGuard {
     Q_OBJECT
 public:
     explicit MainWindow(Session::Predictor predictor = predict);
@@ -25,6 +26,8 @@ public:
 
     /// Starts keeping a copy of unsaved work in this folder, after restoring any that a crash left there.
     void guardWorkIn(const QString& folder);
+
+    void checkMayWrite(const QString& path, PlansFiles own) const override;
 
 protected:
     bool event(QEvent* event) override;
@@ -37,6 +40,7 @@ private:
     void closeView();
     void openView();
     void showTitle();
+    void sayWhereFiguresComeFrom();
     void offerReload();
     void saveLayout() const;
 
@@ -49,6 +53,7 @@ private:
     QAction* endOfViewMenu_ = nullptr;
     DocumentView* view_ = nullptr;
     int currentPage_ = 0;
+    std::optional<bool> saidItReplays_; ///< the last notice about the open trace; none before the first
     QList<QPointer<DocumentView>> retiredViews_;
 };
 

@@ -3,6 +3,7 @@
 #include <QWidget>
 #include <filesystem>
 
+class QAction;
 class QMenu;
 
 namespace headroom::ui {
@@ -17,12 +18,18 @@ struct Menus {
     QMenu* tools = nullptr;
 };
 
+/// For an action that outlives documents: disables it, with the reason, while a trace without a plan is open.
+void enableOnlyWithPlan(QAction* action, Session& session);
+
 /// One tab of results, which lives as long as its document. Its window title, which may change, is the tab's text.
 /// Give each BackgroundJob a parent in the page, so that it is cancelled when the document closes.
 class Page : public QWidget {
     Q_OBJECT
 public:
     Page(Session& session, const QString& title);
+
+    /// Such a page is disabled, with its actions, for a trace that has no plan.
+    [[nodiscard]] virtual bool needsPlan() const { return false; }
 
     /// Called once, when the page joins the window.
     virtual void addMenuActions(const Menus& /*menus*/) {}

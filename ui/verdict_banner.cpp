@@ -1,9 +1,9 @@
 #include "ui/verdict_banner.h"
 
 #include "core/base/format.h"
-#include "core/whatif/explore/comparison_report.h"
-#include "core/prediction/verdict.h"
 #include "core/prediction/text/headline.h"
+#include "core/prediction/verdict.h"
+#include "core/whatif/explore/comparison_report.h"
 #include "ui/session/session.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/symbol_label.h"
@@ -25,7 +25,8 @@ QString verdictDetail(const Prediction& prediction) {
     if (worst.capacity && worst.peak > *worst.capacity)
         parts << VerdictBanner::tr("%1 over").arg(bytesText(worst.peak - *worst.capacity));
     else if (worst.capacity && fitsByGivingBackCache(worst.verdict, worst.peak, *worst.capacity))
-        parts << VerdictBanner::tr("it also finishes with %1 less").arg(bytesText(safetyMargin(*worst.capacity)));
+        parts << VerdictBanner::tr("the cache is freed on demand, so it would fit on a card %1 smaller")
+                     .arg(bytesText(safetyMargin(*worst.capacity)));
     else if (worst.capacity && worst.verdict != Verdict::DoesNotFit)
         parts << VerdictBanner::tr("%1 of headroom").arg(bytesText(*worst.capacity - worst.peak));
     qsizetype shortGpus = 0;
@@ -44,7 +45,10 @@ QString verdictDetail(const Prediction& prediction) {
         parts << VerdictBanner::tr("host RAM %1").arg(needText(busiest->peak, busiest->capacity));
     else if (!worst.id.isHost && headlineHasHost)
         parts << VerdictBanner::tr("enter the host memory to check it");
-    parts << VerdictBanner::tr("%1 trainable parameters").arg(toQt(formatCount(prediction.trainableParameters)));
+    if (prediction.source == TraceSource::Snapshot)
+        parts << VerdictBanner::tr("replayed from a memory snapshot");
+    if (!prediction.parameters.isZero())
+        parts << VerdictBanner::tr("%1 trainable parameters").arg(toQt(formatCount(prediction.trainableParameters)));
     return parts.join("  ·  ");
 }
 
@@ -108,8 +112,8 @@ void VerdictBanner::showDifference() {
     if (baseline && prediction) {
         text =
             tr("GPU peak against the baseline: %1").arg(toQt(summaryOf(gpuChange(baseline->prediction, *prediction))));
-        if (const Bytes onHost = hostChange(baseline->prediction, *prediction).change(); !onHost.isZero())
-            text += tr("  ·  host %1").arg(toQt(formatChange(onHost)));
+        if (const auto onHost = hostChange(baseline->prediction, *prediction); onHost && !onHost->change().isZero())
+            text += tr("  ·  host %1").arg(toQt(formatChange(onHost->change())));
     }
     difference_->setText(text);
     difference_->setVisible(!text.isEmpty());
@@ -121,12 +125,13 @@ void VerdictBanner::showAnswer() {
     const auto& prediction = session_.prediction();
     const bool namesKey = error && !error->key().empty();
     showField_->setVisible(namesKey);
-    removeKey_->setVisible(namesKey && session_.document().find(error->key()) != nullptr);
+    removeKey_->setVisible(namesKey && session_.hasPlan() && session_.document().find(error->key()) != nullptr);
     if (error) {
-        const bool namesAnotherFile = error->file() != session_.document().file().string();
+        const bool namesAnotherFile = error->file() != session_.run().file().string();
         symbol_->setSymbol(Symbol::Unknown);
-        sentence_->setText(prediction ? tr("Cannot tell: the plan is not valid, so the charts are out of date")
-                                      : tr("Cannot tell: the plan is not valid"));
+        sentence_->setText(!session_.hasPlan() ? tr("Cannot tell: the trace cannot be judged on this hardware")
+                           : prediction        ? tr("Cannot tell: the plan is not valid, so the charts are out of date")
+                                               : tr("Cannot tell: the plan is not valid"));
         detail_->setText(toQt(InputError(error->key(), error->cause(), namesAnotherFile ? error->file() : "").what()));
     } else if (prediction) {
         symbol_->setSymbol(symbolOf(prediction->verdict, !prediction->confidence.unchecked.empty()));
@@ -142,7 +147,7 @@ void VerdictBanner::showAnswer() {
 
 void VerdictBanner::showWaiting() {
     symbol_->setSymbol(Symbol::Unknown);
-    sentence_->setText(tr("Simulating…"));
+    sentence_->setText(session_.run().trace ? tr("Replaying the trace…") : tr("Simulating…"));
     detail_->setText(session_.prediction() ? tr("The charts still show the last answer.") : " ");
     detail_->setForegroundRole(QPalette::PlaceholderText);
     update();

@@ -54,6 +54,31 @@ std::optional<std::string> planInMarkdown(std::string_view text) {
     return block ? std::optional(std::string(*block)) : std::nullopt;
 }
 
+void dropNameOrPath(Json& config) {
+    if (!config.is_object())
+        return;
+    config.erase("_name_or_path");
+    for (Json& part : config)
+        dropNameOrPath(part);
+}
+
+/// transformers records in a config, and in the configs of its parts, the folder that the model was loaded from.
+PlanDocument withoutModelFolder(PlanDocument document) {
+    if (const Json* name = document.find("imported.model_name"); name != nullptr && name->is_string())
+        if (const std::string text = name->get<std::string>(); text.starts_with('/') || text.starts_with('~'))
+            document = document.with("imported.model_name",
+                                     (std::filesystem::path(text) / "").parent_path().filename().string());
+    const Json* model = document.find("model");
+    if (model == nullptr)
+        return document;
+    Json clean = *model;
+    dropNameOrPath(clean);
+    const Json* checksum = document.find("imported.model_checksum");
+    const bool isAsImported = checksum != nullptr && *checksum == checksumOf(*model);
+    document = document.with("model", clean);
+    return isAsImported ? document.with("imported.model_checksum", checksumOf(clean)) : document;
+}
+
 } // namespace
 
 std::string escapedXml(std::string_view text) {
@@ -74,7 +99,7 @@ PlanDocument portablePlan(const PlanDocument& document) {
                                   .without("imported.batch_keys")
                                   .without("imported.follows_deepspeed");
     const bool namesFile = bare.find(keys::modelFile) != nullptr;
-    return shareablePlan(namesFile ? bare.with(keys::model, {{"config", bare.modelConfig()}}) : bare);
+    return shareablePlan(withoutModelFolder(namesFile ? bare.with(keys::model, {{"config", bare.modelConfig()}}) : bare));
 }
 
 std::string markedPlan(const PlanDocument& document) {

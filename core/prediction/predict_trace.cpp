@@ -66,7 +66,7 @@ Prediction predictFrom(const Trace& trace) {
     return prediction;
 }
 
-Trace onHardware(Trace trace, const Cluster& hardware) {
+Trace onHardware(Trace trace, const Cluster& hardware, bool fillsItsCard) {
     const int traced = trace.hardware.worldSize();
     // A snapshot is of one process, and says nothing of how many others the job had.
     const bool isOneOfMany = trace.source == TraceSource::Snapshot;
@@ -77,27 +77,39 @@ Trace onHardware(Trace trace, const Cluster& hardware) {
         spansGpus = spansGpus || process.gpuCount > 1;
     }
     if (isOneOfMany ? hardware.worldSize() < used : hardware.worldSize() != traced)
-        throw InputError("--gpus",
+        throw InputError("cluster.gpus",
                          fmt::format("the trace is of a run on {} GPU{}, not {}; another number of GPUs is another run",
                                      isOneOfMany ? used : traced, (isOneOfMany ? used : traced) == 1 ? "" : "s",
                                      hardware.worldSize()));
     if (spansGpus && hardware.nodes > 1)
-        throw InputError("--gpus", "one process of the trace drives all of its GPUs, so they must be in one node");
+        throw InputError("cluster.gpus",
+                         "one process of the trace drives all of its GPUs, so they must be in one node");
 
     bool changesGeneration = false;
-    for (int rank = 0; rank < used && !trace.hardwareIsGuessed; ++rank)
-        changesGeneration = changesGeneration || trace.hardware.gpuOf(static_cast<Rank>(rank)).computeCapability !=
-                                                     hardware.gpuOf(static_cast<Rank>(rank)).computeCapability;
+    bool changesSize = false;
+    for (int rank = 0; rank < used && !trace.hardwareIsGuessed; ++rank) {
+        const Gpu& before = trace.hardware.gpuOf(static_cast<Rank>(rank));
+        const Gpu& after = hardware.gpuOf(static_cast<Rank>(rank));
+        changesGeneration = changesGeneration || before.computeCapability != after.computeCapability;
+        changesSize = changesSize || before.capacity != after.capacity;
+    }
+    std::vector<Unchecked>& unchecked = trace.confidence.unchecked;
+    const auto qualify = [&](const char* subject, const char* cause) {
+        if (std::ranges::count(unchecked, subject, &Unchecked::subject) == 0) // a trace may be moved more than once
+            unchecked.push_back({subject, cause});
+    };
     if (changesGeneration)
-        trace.confidence.unchecked.push_back(
-            {"kernels", "the trace was made on another generation of card, whose kernels may differ"});
+        qualify("kernels", "the trace was made on another generation of card, whose kernels may differ");
+    if (changesSize && (fillsItsCard || !trace.layerDevices.empty()))
+        qualify("placement", "the trace's weights were placed for cards of another size");
     if (!isOneOfMany && hardware.gpusPerNode() != trace.hardware.gpusPerNode())
-        trace.confidence.unchecked.push_back(
-            {"nodes", "the trace was made for nodes of another size, which may load and shard differently"});
+        qualify("nodes", "the trace was made for nodes of another size, which may load and shard differently");
     if (isOneOfMany && trace.processes.size() == 1)
         trace.processes.front().communicatorSizes = {hardware.worldSize()};
+    // Another count of the guessed card is still a guess.
+    trace.hardwareIsGuessed =
+        trace.hardwareIsGuessed && std::ranges::count(hardware.gpus, trace.hardware.gpus.front()) > 0;
     trace.hardware = hardware;
-    trace.hardwareIsGuessed = false;
     return trace;
 }
 

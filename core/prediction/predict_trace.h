@@ -14,6 +14,7 @@ std::vector<HostPrediction> predictHosts(const Trace& trace);
 
 /// The same run on other hardware. Throws InputError if that has a different number of GPUs than the run used.
 /// A verdict on it is qualified where other cards may make the run allocate differently.
-Trace onHardware(Trace trace, const Cluster& hardware);
+/// `fillsItsCard` says that the run chose what to keep on the GPU by the size of its card.
+Trace onHardware(Trace trace, const Cluster& hardware, bool fillsItsCard = false);
 
 } // namespace headroom

@@ -3,8 +3,8 @@
 #include "core/base/format.h"
 #include "core/base/unicode.h"
 #include "core/configs/embedded_plan.h"
-#include "core/whatif/explore/comparison_report.h"
 #include "core/prediction/text/headline.h"
+#include "core/whatif/explore/comparison_report.h"
 
 #include <fmt/format.h>
 
@@ -297,8 +297,8 @@ std::vector<UsageRow> deviceRows(const Prediction& prediction) {
 
 std::vector<UsageRow> planRows(const PlanComparison& comparison) {
     std::vector<UsageRow> rows;
-    for (const NamedTrial& plan : comparison.plans) {
-        const DevicePrediction& device = fullestDevice(plan.trial.prediction);
+    for (const NamedAnswer& plan : comparison.plans) {
+        const DevicePrediction& device = fullestDevice(plan.answer.prediction);
         rows.push_back({plan.name, device.atPeak, device.capacity});
     }
     return rows;

@@ -2,11 +2,11 @@
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/configs/embedded_plan.h"
-#include "core/reports/report.h"
-#include "core/whatif/explore/comparison_report.h"
 #include "core/configs/importing/origins.h"
 #include "core/prediction/text/headline.h"
 #include "core/prediction/text/prediction_json.h"
+#include "core/reports/report.h"
+#include "core/whatif/explore/comparison_report.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -65,14 +65,21 @@ void addCsvDevice(CsvRows& rows, const DevicePrediction& device) {
     rows.addMakeUp(who, device.atPeak);
 }
 
-void addCsvPlan(CsvRows& rows, const Trial& trial) {
-    const Prediction& prediction = trial.prediction;
+void addCsvPlan(CsvRows& rows, const Answer& answer) {
+    const Prediction& prediction = answer.prediction;
     rows.add("summary", "", "verdict", nameOf(prediction.verdict));
-    rows.add("summary", "", "model", trial.plan.modelName);
-    rows.add("summary", "", "strategy", trial.plan.strategy->summary());
-    rows.add("summary", "", "gpus", trial.plan.cluster.worldSize(), "GPUs");
-    rows.add("summary", "", "parameters", prediction.parameters.count(), "elements");
-    rows.add("summary", "", "trainable_parameters", prediction.trainableParameters.count(), "elements");
+    if (answer.plan) {
+        rows.add("summary", "", "model", answer.plan->modelName);
+        rows.add("summary", "", "strategy", answer.plan->strategy->summary());
+    }
+    rows.add("summary", "", "gpus", answer.hardware().worldSize(), "GPUs");
+    if (!prediction.parameters.isZero()) {
+        rows.add("summary", "", "parameters", prediction.parameters.count(), "elements");
+        rows.add("summary", "", "trainable_parameters", prediction.trainableParameters.count(), "elements");
+    }
+    rows.add("summary", "", "source", nameOf(prediction.source));
+    for (const Unchecked& each : prediction.confidence.unchecked)
+        rows.add("summary", each.subject, "unchecked", each.cause);
     rows.add("summary", "", "confidence", prediction.confidence.summary);
     for (const DevicePrediction& device : prediction.devices)
         addCsvDevice(rows, device);
@@ -103,7 +110,7 @@ std::string reportCsv(const ReportSubject& subject) {
     CsvRows rows;
     for (std::size_t index = 0; index < comparison.plans.size(); ++index) {
         rows.plan = comparison.plans[index].name;
-        addCsvPlan(rows, comparison.plans[index].trial);
+        addCsvPlan(rows, comparison.plans[index].answer);
         for (const SettingDifference& difference : comparison.differences)
             rows.add("difference", "", difference.key, difference.shown[index]);
         for (const PeakChange::Part& part : comparison.changes[index].gpu.parts)
@@ -114,21 +121,22 @@ std::string reportCsv(const ReportSubject& subject) {
         rows.add("measurement", title, "text", text);
     }
     rows.plan.clear();
-    for (const NamedTrial& plan : comparison.plans)
-        rows.add("plan", "", "json", compactJson(portablePlan(plan.trial.document).json()));
+    for (const NamedAnswer& plan : comparison.plans)
+        if (plan.answer.hasPlan())
+            rows.add("plan", "", "json", compactJson(portablePlan(plan.answer.document).json()));
     return std::move(rows.text);
 }
 
 Json reportJson(const ReportSubject& subject) {
     Json report{{"report_format", 1}, {"plans", Json::array()}};
-    for (const NamedTrial& plan : subject.comparison.plans) {
+    for (const NamedAnswer& plan : subject.comparison.plans) {
         Json origins = Json::array();
-        for (const ValueOrigin& value : originsOf(plan.trial.document).values)
+        for (const ValueOrigin& value : originsOf(plan.answer.document).values)
             origins.push_back({{"key", value.key}, {"from", value.from}});
         report["plans"].push_back({{"name", plan.name},
-                                   {"headline", headline(plan.trial.prediction)},
-                                   {"plan", portablePlan(plan.trial.document).json()},
-                                   {"prediction", predictionJson(plan.trial.prediction)},
+                                   {"headline", headline(plan.answer.prediction)},
+                                   {"plan", plan.answer.hasPlan() ? portablePlan(plan.answer.document).json() : Json()},
+                                   {"prediction", predictionJson(plan.answer.prediction)},
                                    {"origins", origins}});
     }
     if (subject.comparison.plans.size() > 1)

@@ -32,11 +32,11 @@ Tone toneOf(const Prediction& prediction) {
     return prediction.verdict == Verdict::Tight ? Tone::Caution : Tone::Bad;
 }
 
-std::string modelLabel(const Trial& trial) {
+std::string modelLabel(const Answer& answer, const Plan& plan) {
     const ModelPreset* preset =
-        trial.document.find(keys::modelPreset) != nullptr ? findModelPreset(trial.plan.modelName) : nullptr;
-    const std::string imported = originsOf(trial.document).modelName;
-    return preset != nullptr ? preset->label : !imported.empty() ? imported : trial.plan.modelName;
+        answer.document.find(keys::modelPreset) != nullptr ? findModelPreset(plan.modelName) : nullptr;
+    const std::string imported = originsOf(answer.document).modelName;
+    return preset != nullptr ? preset->label : !imported.empty() ? imported : plan.modelName;
 }
 
 std::string hardwareLabel(const Cluster& cluster) {
@@ -93,25 +93,30 @@ std::string shownValue(const PlanDocument& document, const Setting& setting) {
 }
 
 /// The essentials, then whatever else the plan sets to something other than its default.
-ReportTable setUpOf(const Trial& trial) {
-    const Prediction& prediction = trial.prediction;
+ReportTable setUpOf(const Answer& answer) {
+    if (!answer.plan)
+        return {{},
+                {{"Figures from", std::string(labelOf(answer.prediction.source))},
+                 {"GPUs", hardwareLabel(answer.hardware())}},
+                2};
+    const Prediction& prediction = answer.prediction;
     const std::string trained = prediction.trainableParameters == prediction.parameters
                                     ? ""
                                     : fmt::format(", {} of them trained", formatCount(prediction.trainableParameters));
-    ReportTable table{
-        {},
-        {{"Model", fmt::format("{}: {} parameters{}", modelLabel(trial), formatCount(prediction.parameters), trained)},
-         {"GPUs", hardwareLabel(trial.plan.cluster)},
-         {"Strategy", trial.plan.strategy->summary()}},
-        2};
-    for (const Setting& setting : applicableSettings(trial.document)) {
-        const Json* written = trial.document.find(setting.key);
+    ReportTable table{{},
+                      {{"Model", fmt::format("{}: {} parameters{}", modelLabel(answer, *answer.plan),
+                                             formatCount(prediction.parameters), trained)},
+                       {"GPUs", hardwareLabel(answer.hardware())},
+                       {"Strategy", answer.plan->strategy->summary()}},
+                      2};
+    for (const Setting& setting : applicableSettings(answer.document)) {
+        const Json* written = answer.document.find(setting.key);
         const bool isEssential =
             isOneOf(setting.key, {keys::microBatch, keys::sequenceLength, keys::resolution, keys::accumulation,
                                   keys::weights, keys::optimizer, keys::attention, keys::checkpointing});
         const bool isChosen = written != nullptr && *written != "auto" && *written != parseJson(setting.defaultJson) &&
                               !isOneOf(setting.key, {keys::strategyKind, keys::deepspeed::config, keys::nodes});
-        if (const std::string shown = shownValue(trial.document, setting); (isEssential || isChosen) && !shown.empty())
+        if (const std::string shown = shownValue(answer.document, setting); (isEssential || isChosen) && !shown.empty())
             table.rows.push_back({setting.label, shown});
     }
     return table;
@@ -145,18 +150,21 @@ public:
     explicit Composer(const ReportSubject& subject) : subject_(subject), plans_(subject.comparison.plans) {}
 
     Report compose() && {
-        const Trial& first = plans_.front().trial;
+        const Answer& first = plans_.front().answer;
         if (plans_.size() == 1) {
             const Json* name = first.document.find("name");
-            const std::string what = fmt::format("{} on {}", modelLabel(first), hardwareLabel(first.plan.cluster));
+            const std::string what =
+                fmt::format("{} on {}", first.plan ? modelLabel(first, *first.plan) : plans_.front().name,
+                            hardwareLabel(first.hardware()));
             const bool isNamed = name != nullptr && name->is_string() && !name->get_ref<const std::string&>().empty();
             report_.title = shortened(isNamed ? name->get<std::string>() : what, 200);
-            report_.subtitle = fmt::format("Training memory, as simulated by Headroom · {}{}",
-                                           isNamed ? shortened(what, 200) + " · " : "", first.plan.strategy->summary());
+            report_.subtitle = provenance() + (isNamed ? " · " + shortened(what, 200) : "") +
+                               (first.plan ? " · " + first.plan->strategy->summary() : "");
             addPlan(first);
         } else {
-            report_.title = fmt::format("{} training plans compared", plans_.size());
-            report_.subtitle = "Training memory, as simulated by Headroom";
+            report_.title = fmt::format("{} training {} compared", plans_.size(),
+                                        subject_.comparison.knowsAllSettings() ? "plans" : "runs");
+            report_.subtitle = provenance();
             addComparison();
         }
         addMeasurements();
@@ -165,6 +173,19 @@ public:
     }
 
 private:
+    [[nodiscard]] std::size_t recordedCount() const {
+        return std::count_if(plans_.begin(), plans_.end(), [](const NamedAnswer& each) {
+            return each.answer.prediction.source != TraceSource::Simulation;
+        });
+    }
+
+    [[nodiscard]] std::string provenance() const {
+        return fmt::format("Training memory, as {} by Headroom", recordedCount() == 0 ? "simulated"
+                                                                 : recordedCount() == plans_.size()
+                                                                     ? "replayed from a recording"
+                                                                     : "simulated or replayed");
+    }
+
     void add(Block kind, std::string text, std::string title = {}, Tone tone = Tone::Plain) {
         report_.blocks.push_back(
             {.kind = kind, .text = std::move(text), .title = std::move(title), .tone = tone, .isDetail = isDetail_});
@@ -194,22 +215,23 @@ private:
             verdictText(prediction), toneOf(prediction));
     }
 
-    void addPlan(const Trial& trial) {
-        const Prediction& prediction = trial.prediction;
+    void addPlan(const Answer& answer) {
+        const Prediction& prediction = answer.prediction;
         const DevicePrediction& device = fullestDevice(prediction);
         addVerdict(prediction);
-        if (const Json* notes = trial.document.find("notes"); notes != nullptr && notes->is_string())
+        if (const Json* notes = answer.document.find("notes"); notes != nullptr && notes->is_string())
             add(Block::Paragraph, shortened(notes->get<std::string>(), 4000));
         if (plans_.size() == 1)
             add(Block::Chart, usageChart(deviceRows(prediction)), "Each GPU's peak against its capacity");
         addTable(overviewOf(prediction));
         addSection("Set-up");
-        addTable(setUpOf(trial));
+        addTable(setUpOf(answer));
         addFindings(prediction);
         addSection(fmt::format("Memory over the run: {}", labelOf(device)));
         if (device.timeline)
             add(Block::Chart, timelineChart(*device.timeline, device.peak.total, device.capacity),
-                "Memory by category, from loading to a steady step");
+                prediction.source == TraceSource::Snapshot ? "Memory by category, while the snapshot was recording"
+                                                           : "Memory by category, from loading to a steady step");
         addTable(makeUpOf(device.atPeak));
         const bool wasDetail = std::exchange(isDetail_, true);
         addTable(phasesOf(device));
@@ -221,7 +243,7 @@ private:
             addTable(makeUpOf(host.atPeak));
         }
         isDetail_ = wasDetail;
-        addConfidence(trial);
+        addConfidence(answer);
     }
 
     void addFindings(const Prediction& prediction) {
@@ -242,25 +264,28 @@ private:
             add(Block::Paragraph, "Nothing stands out.");
     }
 
-    void addConfidence(const Trial& trial) {
-        const DevicePrediction& device = fullestDevice(trial.prediction);
+    void addConfidence(const Answer& answer) {
+        const DevicePrediction& device = fullestDevice(answer.prediction);
         addSection("Confidence and assumptions");
         const std::string range = fmt::format("The peak of {} is likely to lie between {} and {}. ", labelOf(device),
                                               formatBytes(device.lowestTotal), formatBytes(device.highestTotal));
         add(Block::Paragraph,
-            (device.lowestTotal < device.highestTotal ? range : "") + trial.prediction.confidence.summary);
+            (device.lowestTotal < device.highestTotal ? range : "") + answer.prediction.confidence.summary);
         add(Block::Paragraph,
-            fmt::format("The figures assume that every sequence has its full length and that nothing else runs on the "
-                        "GPUs. They include {} for the CUDA context and {} for NCCL. {} "
+            fmt::format("The figures assume {}that nothing else runs on the GPUs. They include {} for the CUDA context "
+                        "and {} for NCCL. {}"
                         "A plan is tight if it would not also finish with 5% of the card taken away, or the "
                         "prediction's likely error if that is more.",
+                        answer.prediction.source == TraceSource::Simulation
+                            ? "that every sequence has its full length and "
+                            : "",
                         formatBytes(device.atPeak[Category::Context]), formatBytes(device.atPeak[Category::Nccl]),
-                        hostCaveat));
-        for (const Finding& finding : trial.prediction.findings)
+                        answer.prediction.hosts.empty() ? "" : fmt::format("{} ", hostCaveat)));
+        for (const Finding& finding : answer.prediction.findings)
             if (finding.id == "assumed_setting")
                 add(Block::Finding, shortened(finding.message, 2000), "Assumed");
         ReportTable origins{{"Imported setting", "Value", "From"}, {}, 3};
-        for (const ValueOrigin& value : originsOf(trial.document).values)
+        for (const ValueOrigin& value : originsOf(answer.document).values)
             origins.rows.push_back({value.key, value.value, value.from});
         if (origins.rows.empty())
             return;
@@ -271,8 +296,12 @@ private:
     void addDifferences() {
         constexpr std::size_t plansInTable = 4;
         add(Block::Heading, "What differs");
+        if (!subject_.comparison.knowsAllSettings())
+            add(Block::Paragraph, unknownSettingsCaveat);
+        else if (subject_.comparison.differences.empty())
+            add(Block::Paragraph, "The plans have the same settings.");
         if (subject_.comparison.differences.empty())
-            return add(Block::Paragraph, "The plans have the same settings.");
+            return;
         for (std::size_t first = 0; first < plans_.size(); first += plansInTable) {
             const std::size_t end = std::min(plans_.size(), first + plansInTable);
             ReportTable table{{"Setting"}, {}, plansInTable + 1};
@@ -290,12 +319,12 @@ private:
     void addComparison() {
         ReportTable table{{"Plan", "Verdict", "Fullest GPU", "Of", "Change", "Fullest host"}, {}, 2};
         for (std::size_t index = 0; index < plans_.size(); ++index) {
-            const Prediction& prediction = plans_[index].trial.prediction;
+            const Prediction& prediction = plans_[index].answer.prediction;
             table.rows.push_back(
                 {plans_[index].name, verdictText(prediction), formatBytes(fullestDevice(prediction).peak.total),
                  formatBytes(fullestDevice(prediction).capacity),
                  index == 0 ? "baseline" : formatChange(subject_.comparison.changes[index].gpu.change()),
-                 formatBytes(fullestHost(prediction).peak)});
+                 hostPeakText(prediction)});
         }
         addTable(std::move(table));
         add(Block::Chart, usageChart(planRows(subject_.comparison)), "Each plan's fullest GPU against its capacity");
@@ -309,14 +338,16 @@ private:
                 add(Block::Chart, changeChart(change), "From the baseline's peak to this plan's");
         }
         isDetail_ = true;
-        for (const NamedTrial& plan : plans_) {
+        for (const NamedAnswer& plan : plans_) {
             add(Block::Heading, shortened(plan.name, 200));
-            addPlan(plan.trial);
+            addPlan(plan.answer);
         }
         isDetail_ = false;
     }
 
     void addMeasurements() {
+        if (subject_.measurements.empty() && recordedCount() > 0)
+            return;
         add(Block::Heading, "Measurements");
         if (subject_.measurements.empty())
             add(Block::Paragraph,
@@ -330,19 +361,25 @@ private:
     }
 
     void addPlanTexts() {
-        add(Block::Heading, plans_.size() == 1 ? "The plan" : "The plans");
-        add(Block::Aside, plans_.size() == 1 ? "Open this report in Headroom to get the plan back."
-                                             : "Open this report in Headroom to get the first plan back. To open "
-                                               "another, paste its text into File > Import.");
-        for (const NamedTrial& plan : plans_) {
-            const PlanDocument portable = portablePlan(plan.trial.document);
+        const auto count =
+            std::count_if(plans_.begin(), plans_.end(), [](const NamedAnswer& each) { return each.answer.hasPlan(); });
+        if (count == 0)
+            return;
+        add(Block::Heading, count == 1 ? "The plan" : "The plans");
+        add(Block::Aside, count == 1 ? "Open this report in Headroom to get the plan back."
+                                     : "Open this report in Headroom to get the first plan back. To open "
+                                       "another, paste its text into File > Import.");
+        for (const NamedAnswer& plan : plans_) {
+            if (!plan.answer.hasPlan())
+                continue;
+            const PlanDocument portable = portablePlan(plan.answer.document);
             add(Block::Plan, formatJson(portable.json()), shortened(plan.name, 200));
             report_.blocks.back().plan = portable;
         }
     }
 
     const ReportSubject& subject_;
-    const std::vector<NamedTrial>& plans_;
+    const std::vector<NamedAnswer>& plans_;
     Report report_;
     bool isDetail_ = false;
 };

@@ -1,18 +1,23 @@
 #include "core/reports/shareable_subject.h"
 
-#include "core/whatif/advice/advise.h"
 #include "core/base/secrets.h"
+#include "core/configs/portable_trace.h"
 #include "core/plan/sharing.h"
+#include "core/whatif/advice/advised_answer.h"
 
 namespace headroom {
 
 ReportSubject shareableSubject(ReportSubject subject) {
-    for (NamedTrial& plan : subject.comparison.plans) {
+    for (NamedAnswer& plan : subject.comparison.plans) {
         plan.name = withSecretsHidden(plan.name);
         // A plan's words, such as its cards' names, are in its prediction too.
-        if (const PlanDocument clean = shareablePlan(plan.trial.document); clean != plan.trial.document)
-            plan.trial = advised(clean);
-        plan.trial.plan.modelName = withSecretsHidden(plan.trial.plan.modelName);
+        Answer& answer = plan.answer;
+        if (answer.trace)
+            answer = advisedAnswer(runOf(portableTrace(answer), answer.traceFile));
+        else if (const PlanDocument clean = shareablePlan(answer.document); clean != answer.document)
+            answer = advisedAnswer({clean});
+        if (answer.plan)
+            answer.plan->modelName = withSecretsHidden(answer.plan->modelName);
     }
     subject.comparison = comparePlans(std::move(subject.comparison.plans));
     for (ReportMeasurement& measurement : subject.measurements) {

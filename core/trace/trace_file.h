@@ -16,7 +16,8 @@ std::string traceText(const Trace& trace);
 /// Atomic. Throws InputError, also if the file would be too large to open again.
 void saveTrace(const Trace& trace, const std::filesystem::path& file);
 
-/// By its first bytes.
+/// By its first bytes. Neither throws.
+bool startsLikeTrace(std::string_view bytes);
 bool looksLikeTrace(const std::filesystem::path& file);
 
 /// These check all that a prediction relies on. They throw InputError naming the key and the cause.

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <set>
 
 namespace headroom {
@@ -20,6 +21,9 @@ constexpr Range<std::int64_t> savedStreams{0, 4096};
 constexpr Range<std::int64_t> savedSegmentOrders{0, 1 << 28};
 constexpr std::int64_t mostSavedGpus = 1 << 20;
 constexpr std::int64_t mostGpusOfProcess = 1 << 10;
+
+/// The mark is written first, but a tool that sorts keys moves it.
+constexpr Bytes markedWithin = 64 * KiB;
 
 Bytes savedBytesIn(const JsonValue& value) {
     return Bytes(value.integer(savedBytes));
@@ -254,15 +258,23 @@ ProcessTrace processIn(const JsonValue& json, const Cluster& cluster, std::vecto
 
 } // namespace
 
-bool looksLikeTrace(const std::filesystem::path& file) {
-    std::error_code ignored;
-    if (!std::filesystem::is_regular_file(file, ignored))
-        return false; // to look into a pipe would take its bytes from the real reader
-    const std::string start = decodeText(readBytesUpTo(file, 64 * KiB));
+bool startsLikeTrace(std::string_view bytes) {
+    std::string start;
+    try {
+        start = decodeText(bytes.substr(0, markedWithin.count()));
+    } catch (const InputError&) {
+        return false; // it is not text, as with a snapshot or a PDF
+    }
     const std::string key = fmt::format("\"{}\"", traceMark);
     const std::size_t found = start.find(key);
     const std::size_t next = found == std::string::npos ? found : start.find_first_not_of(" \t\n", found + key.size());
     return next != std::string::npos && start[next] == ':';
+}
+
+bool looksLikeTrace(const std::filesystem::path& file) {
+    // To look into a pipe would take its bytes from the real reader.
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) && startsLikeTrace(readBytesUpTo(file, markedWithin));
 }
 
 Trace parseTrace(std::string_view text) {

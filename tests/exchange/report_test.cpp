@@ -1,8 +1,8 @@
-#include "core/whatif/advice/advise.h"
 #include "core/base/format.h"
 #include "core/base/json_text.h"
-#include "core/reports/report.h"
 #include "core/prediction/text/prediction_json.h"
+#include "core/reports/report.h"
+#include "core/whatif/advice/advise.h"
 #include "tests/exchange/samples.h"
 #include "tests/support/local_world.h"
 #include "tests/support/suite.h"
@@ -26,7 +26,7 @@ class ReportTest : public QObject {
     }
 
     static ReportSubject subjectOf(const std::vector<PlanDocument>& documents) {
-        std::vector<NamedTrial> plans;
+        std::vector<NamedAnswer> plans;
         plans.reserve(documents.size());
         for (const PlanDocument& document : documents)
             plans.push_back(named(advised(document)));
@@ -42,7 +42,7 @@ private slots:
     void everyFormatHoldsTheAnswerAndReopens() {
         ReportSubject subject = subjectOf({tooLarge()});
         subject.measurements = {{"Probe", "Rank 0 matched"}};
-        const Prediction& prediction = subject.comparison.plans.front().trial.prediction;
+        const Prediction& prediction = subject.comparison.plans.front().answer.prediction;
         const Bytes peak = prediction.devices.front().peak.total;
         const auto fixed = std::find_if(prediction.findings.begin(), prediction.findings.end(),
                                         [](const Finding& finding) { return finding.fix.has_value(); });

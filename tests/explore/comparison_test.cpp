@@ -48,7 +48,7 @@ private slots:
             };
             QCOMPARE(sumOf(gpu),
                      fullestDevice(after.prediction).peak.total - fullestDevice(before.prediction).peak.total);
-            QCOMPARE(sumOf(host), fullestHost(after.prediction).peak - fullestHost(before.prediction).peak);
+            QCOMPARE(sumOf(host.value()), fullestHost(after.prediction).peak - fullestHost(before.prediction).peak);
             before = std::move(after);
         }
     }

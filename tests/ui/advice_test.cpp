@@ -26,7 +26,7 @@ private slots:
     void aFixAppliesWithOneClickAndIsUndone() {
         WindowDriver window;
         window.load(example("apex-cap-125"));
-        const Fix fix = findingOf(window.session().trial()->prediction, "bucket_utilization")->fix.value();
+        const Fix fix = findingOf(window.session().answer()->prediction, "bucket_utilization")->fix.value();
         window.get<QWidget>("bucket_utilization").findChild<QPushButton*>()->click();
         window.settle();
         QCOMPARE(window.session().prediction()->devices.front().peak.total, fix.peakAfter);

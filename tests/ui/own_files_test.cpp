@@ -87,7 +87,7 @@ private slots:
 
     void aReportHidesWhatWasPasted() {
         test::WindowDriver window;
-        window.session().noteMeasurement("Log", [](const Trial&) { return "reached by \"--token FAKE2\""; });
+        window.session().noteMeasurement("Log", [](const Answer&) { return "reached by \"--token FAKE2\""; });
         auto& actions = window.get<ui::ExchangeActions>();
         QSignalSpy finished(&actions, &ui::ExchangeActions::reportFinished);
         actions.copyReport();

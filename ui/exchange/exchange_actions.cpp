@@ -1,12 +1,14 @@
 #include "ui/exchange/exchange_actions.h"
 
-#include "core/whatif/advice/advise.h"
-#include "core/plan/input_files.h"
 #include "core/base/platform/text_file.h"
+#include "core/plan/input_files.h"
+#include "core/whatif/advice/advised_answer.h"
 #include "ui/exchange/export_dialog.h"
 #include "ui/exchange/import_dialog.h"
 #include "ui/exchange/origins_view.h"
 #include "ui/exchange/report_formats.h"
+#include "ui/files/file_intake.h"
+#include "ui/page.h"
 #include "ui/session/background_job.h"
 #include "ui/session/session.h"
 #include "ui/widgets/messages.h"
@@ -24,26 +26,26 @@
 namespace headroom::ui {
 namespace {
 
-using NamedDocuments = std::vector<std::pair<std::string, PlanDocument>>;
+using NamedRuns = std::vector<std::pair<std::string, GivenRun>>;
 
-NamedDocuments documentsOf(const std::vector<NamedTrial>& plans) {
-    NamedDocuments documents;
-    for (const auto& [name, trial] : plans)
-        documents.emplace_back(name, trial.document);
-    return documents;
+NamedRuns runsOf(const std::vector<NamedAnswer>& plans) {
+    NamedRuns runs;
+    for (const auto& [name, answer] : plans)
+        runs.emplace_back(name, answer);
+    return runs;
 }
 
 /// Measurements are compared with the open plan here, so that none can be left over from before an edit.
-ReportSubject reportOn(const NamedDocuments& others, const PlanDocument& open,
+ReportSubject reportOn(const NamedRuns& others, const GivenRun& open,
                        const std::map<std::string, Session::Measurement>& measurements) {
-    std::vector<NamedTrial> plans;
-    for (const auto& [name, document] : others)
-        plans.push_back(name.empty() ? named(advised(document)) : NamedTrial{name, advised(document)});
-    const Trial trial = advised(open);
-    plans.push_back({nameOfOpenPlan(trial, plans), trial});
+    std::vector<NamedAnswer> plans;
+    for (const auto& [name, run] : others)
+        plans.push_back(name.empty() ? named(advisedAnswer(run)) : NamedAnswer{name, advisedAnswer(run)});
+    const Answer answer = advisedAnswer(open);
+    plans.push_back({nameOfOpenPlan(answer, plans), answer});
     ReportSubject subject{comparePlans(std::move(plans))};
     for (const auto& [title, describe] : measurements)
-        if (std::string text = describe(trial); !text.empty())
+        if (std::string text = describe(answer); !text.empty())
             subject.measurements.push_back({title, std::move(text), others.size()});
     return subject;
 }
@@ -57,7 +59,9 @@ void ExchangeActions::addActions(QMenu& menu) {
     menu.addAction(tr("&Import…"), this, [this] { showImport(); })->setShortcut(Qt::CTRL | Qt::Key_I);
     QAction* origins =
         menu.addAction(tr("&Where the Values Came From"), this, [this] { showOrigins(session_, window_); });
-    menu.addAction(tr("E&xport…"), this, &ExchangeActions::showExport)->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_E);
+    QAction* exporting = menu.addAction(tr("E&xport…"), this, &ExchangeActions::showExport);
+    exporting->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_E);
+    enableOnlyWithPlan(exporting, session_);
     menu.addSeparator();
     menu.addAction(tr("Save Re&port…"), this, [this] { askForReport(othersInView()); })
         ->setShortcut(Qt::CTRL | Qt::Key_P);
@@ -71,7 +75,7 @@ void ExchangeActions::addActions(QMenu& menu) {
 
 ImportDialog* ExchangeActions::showImport(std::vector<std::filesystem::path> files) {
     const auto receive = [this](const PlanDocument& document, ImportDialog::Destination destination) {
-        if (destination == ImportDialog::Destination::OpenPlan)
+        if (destination == ImportDialog::Destination::OpenPlan && session_.hasPlan())
             session_.edit(document, tr("Import"));
         else if (mayDiscard_())
             session_.resetUnsaved(document);
@@ -79,13 +83,17 @@ ImportDialog* ExchangeActions::showImport(std::vector<std::filesystem::path> fil
             return false;
         return true;
     };
-    auto* dialog = new ImportDialog(session_.document(), std::move(files), receive, window_);
+    auto* dialog = new ImportDialog(session_.baseForImports(), std::move(files), receive, window_);
+    connect(dialog, &QDialog::accepted, this, [this, dialog] {
+        for (const std::filesystem::path& file : reportsAndTracesIn(dialog->files()))
+            session_.protect(file);
+    });
     dialog->open();
     return dialog;
 }
 
 bool ExchangeActions::isReady() {
-    return reportingErrors(window_, tr("Mend the plan first."), [this] { (void)session_.document().resolve(); });
+    return reportingErrors(window_, tr("Mend the plan first."), [this] { session_.checkIsValid(); });
 }
 
 void ExchangeActions::showExport() {
@@ -109,20 +117,20 @@ void ExchangeActions::askForReport(const Others& others) {
 
 void ExchangeActions::askForComparison() {
     if (session_.baseline())
-        return askForReport(documentsOf(session_.comparedPlans()));
+        return askForReport(runsOf(session_.comparedPlans()));
     Others others;
-    const QStringList paths =
-        QFileDialog::getOpenFileNames(window_, tr("Plans to Compare With"), lastFolder(), tr("Plans (*.json)"));
+    const QStringList paths = QFileDialog::getOpenFileNames(window_, tr("Plans to Compare With"), lastFolder(),
+                                                            tr("Plans and traces (*.json *.trace)"));
     const auto open = [&] {
         for (const QString& path : paths)
-            others.emplace_back(std::string(), PlanDocument::open(toPath(path)));
+            others.emplace_back(std::string(), openRun(toPath(path)));
     };
     if (!paths.isEmpty() && reportingErrors(window_, tr("No report was made."), open))
         askForReport(others);
 }
 
 ExchangeActions::Others ExchangeActions::othersInView() const {
-    return session_.showsComparison() ? documentsOf(session_.comparedPlans()) : Others();
+    return session_.showsComparison() ? runsOf(session_.comparedPlans()) : Others();
 }
 
 void ExchangeActions::saveReport(const QString& path) {
@@ -131,11 +139,11 @@ void ExchangeActions::saveReport(const QString& path) {
 
 void ExchangeActions::saveReport(const QString& path, const Others& others) {
     const auto checkPath = [&] {
-        // After Save As and Undo, the document still names its earlier file.
-        checkSparesInput(session_.file(), toPath(path), "the plan itself");
-        checkSparesFilesOf(session_.document(), toPath(path));
-        for (const auto& other : others)
-            checkSparesFilesOf(other.second, toPath(path));
+        session_.checkSparesAll(toPath(path));
+        for (const auto& other : others) {
+            checkSparesInput(other.second.traceFile, toPath(path), "a trace that the report is about");
+            checkSparesFilesOf(other.second.document, toPath(path));
+        }
     };
     if (reportingErrors(window_, tr("No report was made."), checkPath))
         makeReport(others, path, [path](const std::string& content) { writeFileAtomically(toPath(path), content); });
@@ -169,7 +177,7 @@ void ExchangeActions::makeReport(const Others& others, const QString& path,
             window_->unsetCursor();
         emit reportFinished();
     };
-    job->start([others, open = session_.document(), measurements = session_.measurements()](
+    job->start([others, open = session_.run(), measurements = session_.measurements()](
                    const JobContext&) { return reportOn(others, open, measurements); },
                [=](const ReportSubject& subject) {
                    finish([&] { deliver(renderReport(subject, reportFormatOf(toPath(path)))); });

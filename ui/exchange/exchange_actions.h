@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/plan_document.h"
+#include "core/engine/answer.h"
 
 #include <QObject>
 #include <QStringList>
@@ -38,7 +38,7 @@ signals:
 
 private:
     /// The plans that come before the open one in a report, each with its name if the window has given it one.
-    using Others = std::vector<std::pair<std::string, PlanDocument>>;
+    using Others = std::vector<std::pair<std::string, GivenRun>>;
 
     /// Whether the plan is valid. If it is not, shows the user why.
     bool isReady();

@@ -168,8 +168,9 @@ void ExportDialog::showOffer(const Offer& offer) {
 
 void ExportDialog::save() {
     const QString suggestion = offers_[targets_->currentIndex()].suggestedPath;
-    const QString path = askForSaveFile(this, tr("Export"), suggestion,
-                                        {tr("Files like this (*.%1)").arg(QFileInfo(suggestion).suffix())});
+    const QString path =
+        askForSaveFile(this, tr("Export"), suggestion,
+                       {tr("Files like this (*.%1)").arg(QFileInfo(suggestion).suffix())}, PlansFiles::MayBeReplaced);
     if (!path.isEmpty())
         saveTo(path);
 }

@@ -30,6 +30,7 @@ public:
     ImportDialog(PlanDocument open, std::vector<std::filesystem::path> files, Receiver receiver, QWidget* parent);
 
     void accept() override;
+    [[nodiscard]] const std::vector<std::filesystem::path>& files() const { return files_; }
 
 private:
     struct Attempt {

@@ -13,12 +13,14 @@ namespace headroom::ui {
 namespace {
 
 std::string chartNamed(const PlanComparison& comparison, const std::string& name) {
-    const Prediction& prediction = comparison.plans.front().trial.prediction;
+    const Prediction& prediction = comparison.plans.front().answer.prediction;
     const bool isComparison = comparison.plans.size() > 1;
     if (name == "change" && !isComparison)
         throw InputError("--chart", "the change needs two plans");
     if (name == "change")
         return changeChart(comparison.changes.back().gpu);
+    if (name == "host" && prediction.hosts.empty())
+        throw InputError("--chart", "a snapshot's trace records no host memory");
     if (name == "host")
         return timelineChart(*fullestHost(prediction).timeline, fullestHost(prediction).peak,
                              fullestHost(prediction).capacity);

@@ -2,11 +2,14 @@
 
 #include "core/base/resources.h"
 #include "core/configs/importing/import.h"
+#include "core/trace/trace_file.h"
 #include "ui/exchange/exchange_actions.h"
 #include "ui/exchange/import_dialog.h"
 #include "ui/exchange/origins_view.h"
 #include "ui/files/example_gallery.h"
 #include "ui/files/file_intake.h"
+#include "ui/files/trace_saver.h"
+#include "ui/page.h"
 #include "ui/session/session.h"
 #include "ui/settings/value_text.h"
 #include "ui/widgets/messages.h"
@@ -42,20 +45,12 @@ int askToSave(QWidget* parent, const QString& question, const QString& saveText,
     return box.exec();
 }
 
-/// "plan.json", or "plan-2.json" if that is taken, so that accepting the suggestion replaces no earlier plan.
-QString unusedPlanPath() {
-    const QDir folder(lastFolder());
-    QString name = "plan.json";
-    for (int number = 2; folder.exists(name); ++number)
-        name = QString("plan-%1.json").arg(number);
-    return folder.filePath(name);
-}
-
 } // namespace
 
 PlanFiles::PlanFiles(Session& session, QWidget* window)
     : session_(session), window_(window),
-      exchange_(new ExchangeActions(session, window, [this] { return mayDiscard(); })) {}
+      exchange_(new ExchangeActions(session, window, [this] { return mayDiscard(); })),
+      traces_(new TraceSaver(session, window)) {}
 
 void PlanFiles::addActions(QMenu& menu) {
     menu.addAction(tr("&New"), this, &PlanFiles::startNew)->setShortcut(QKeySequence::New);
@@ -64,8 +59,13 @@ void PlanFiles::addActions(QMenu& menu) {
     connect(recent, &QMenu::aboutToShow, this, [this, recent] { fillRecentMenu(*recent); });
     menu.addAction(tr("&Examples…"), this, &PlanFiles::browseExamples)->setShortcut(Qt::CTRL | Qt::Key_E);
     menu.addSeparator();
-    menu.addAction(tr("&Save"), this, &PlanFiles::save)->setShortcut(QKeySequence::Save);
-    menu.addAction(tr("Save &As…"), this, &PlanFiles::saveAs)->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_S);
+    QAction* saving = menu.addAction(tr("&Save"), this, &PlanFiles::save);
+    saving->setShortcut(QKeySequence::Save);
+    QAction* savingAs = menu.addAction(tr("Save &As…"), this, &PlanFiles::saveAs);
+    savingAs->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_S);
+    for (QAction* action : {saving, savingAs})
+        enableOnlyWithPlan(action, session_);
+    menu.addAction(tr("Save &Trace…"), traces_, &TraceSaver::saveInteractively);
     menu.addSeparator();
     exchange_->addActions(menu);
 }
@@ -108,7 +108,7 @@ bool PlanFiles::open(const QStringList& paths) {
     const auto sort = [&] {
         for (const QString& path : paths) {
             const std::filesystem::path file = toPath(QFileInfo(path).absoluteFilePath());
-            (viewer_.canShow(file) ? beside : files).push_back(file);
+            (!looksLikeTrace(file) && viewer_.canShow(file) ? beside : files).push_back(file);
         }
     };
     // The document comes first, since opening it closes all that was shown beside the one before.
@@ -122,7 +122,7 @@ bool PlanFiles::openDocument(const std::vector<std::filesystem::path>& files,
         std::optional<Intake> intake;
         reportingErrors(window_, tr("Nothing was opened."), [&] {
             try {
-                intake = takeIn(files, session_.document());
+                intake = takeIn(files, session_.baseForImports());
             } catch (const MissingInput&) {
                 connect(exchange_->showImport(files), &QDialog::accepted, this,
                         [this, beside] { showBesidePlan(beside); });
@@ -136,14 +136,18 @@ bool PlanFiles::openDocument(const std::vector<std::filesystem::path>& files,
         intake = mayDiscard() ? read() : std::nullopt;
     if (!intake)
         return false;
-    if (intake->isImport) {
-        session_.resetUnsaved(intake->document);
-        showOrigins(session_, window_);
-        return true;
+    const GivenRun& run = intake->run;
+    if (run.trace) {
+        session_.resetToTrace(run);
+    } else {
+        intake->isImport ? session_.resetUnsaved(run.document) : session_.reset(run.document);
+        for (const std::filesystem::path& file : reportsAndTracesIn(files))
+            session_.protect(file);
     }
-    session_.reset(intake->document);
-    if (!session_.file().empty())
-        remember(pathText(session_.file()));
+    if (intake->isImport)
+        showOrigins(session_, window_);
+    else if (!run.file().empty())
+        remember(pathText(run.file()));
     return true;
 }
 
@@ -155,10 +159,11 @@ bool PlanFiles::showBesidePlan(const std::vector<std::filesystem::path>& files) 
 }
 
 bool PlanFiles::browse() {
-    const QStringList paths = QFileDialog::getOpenFileNames(
-        window_, tr("Open"), lastFolder(),
-        tr("Plans, configs, reports, snapshots and logs "
-           "(*.json *.yaml *.yml *.toml *.sh *.py *.html *.pdf *.md *.csv *.pickle *.log *.txt);;All files (*)"));
+    const QStringList paths =
+        QFileDialog::getOpenFileNames(window_, tr("Open"), lastFolder(),
+                                      tr("Plans, traces, configs, reports, snapshots and logs "
+                                         "(*.json *.trace *.yaml *.yml *.toml *.sh *.py *.html *.pdf *.md *.csv "
+                                         "*.pickle *.log *.txt);;All files (*)"));
     if (paths.isEmpty())
         return false;
     rememberFolderOf(paths.first());
@@ -195,9 +200,9 @@ bool PlanFiles::save() {
 
 bool PlanFiles::saveAs() {
     const bool suggestsOwnFile = !session_.file().empty() && !session_.fileChangedElsewhere();
-    const QString path =
-        askForSaveFile(window_, tr("Save Plan"), suggestsOwnFile ? pathText(session_.file()) : unusedPlanPath(),
-                       {tr("Plans (*.json)")});
+    const QString path = askForSaveFile(window_, tr("Save Plan"),
+                                        suggestsOwnFile ? pathText(session_.file()) : unusedPath("plan", ".json"),
+                                        {tr("Plans (*.json)")}, PlansFiles::MayBeReplaced);
     return !path.isEmpty() && saveTo(path);
 }
 
@@ -229,12 +234,15 @@ bool PlanFiles::mayDiscard() {
 
 bool PlanFiles::mayClose() {
     exchange_->finishReports();
+    traces_->finish();
     return mayDiscard();
 }
 
 QString PlanFiles::title() const {
     if (!session_.file().empty())
         return pathText(session_.file().filename());
+    if (!session_.hasPlan())
+        return pathText(session_.run().traceFile.filename());
     const QString name = textOfValue(session_.document().find("name"), SettingType::Text);
     return name.isEmpty() ? tr("Untitled") : name;
 }

@@ -18,6 +18,7 @@ namespace headroom::ui {
 
 class ExchangeActions;
 class Session;
+class TraceSaver;
 
 /// New, open, save and their prompts. Each returns whether it was done; faults are shown to the user.
 class PlanFiles : public QObject {
@@ -52,7 +53,7 @@ public:
 
     /// Offers to save unsaved changes. False if the user would rather keep working.
     bool mayDiscard();
-    /// Like mayDiscard(), but first waits for any report that is still being written.
+    /// Like mayDiscard(), but first waits for any report or trace that is still being written.
     bool mayClose();
 
     /// The file's name, or the name of a plan that has no file.
@@ -71,6 +72,7 @@ private:
     Session& session_;
     QWidget* window_;
     ExchangeActions* exchange_;
+    TraceSaver* traces_;
     Viewer viewer_;
 };
 

@@ -1,8 +1,8 @@
 #include "ui/layout/layout_page.h"
 
+#include "core/plan/strategy/strategy_options.h"
 #include "core/whatif/advice/balance.h"
 #include "core/whatif/advice/edits.h"
-#include "core/plan/strategy/strategy_options.h"
 #include "ui/layout/cluster_chart.h"
 #include "ui/layout/layout_chart.h"
 #include "ui/session/session.h"
@@ -45,8 +45,9 @@ void LayoutPage::addMenuActions(const Menus& menus) {
         emit raiseRequested();
         balanceLayers();
     });
-    connect(&session(), &Session::validityChanged, action,
-            [this, action] { action->setEnabled(session().isCurrent() && session().plan()->strategy->spansGpus()); });
+    connect(&session(), &Session::validityChanged, action, [this, action] {
+        action->setEnabled(session().isCurrent() && session().plan() && session().plan()->strategy->spansGpus());
+    });
 }
 
 void LayoutPage::showEvent(QShowEvent* /*event*/) {

@@ -16,6 +16,8 @@ class LayoutPage : public Page {
     Q_OBJECT
 public:
     explicit LayoutPage(Session& session);
+
+    [[nodiscard]] bool needsPlan() const override { return true; }
     void addMenuActions(const Menus& menus) override;
 
 protected:

@@ -1,8 +1,8 @@
 #include "ui/own_run/log_view.h"
 
+#include "core/base/platform/text_file.h"
 #include "core/evidence/logs/log_hardware.h"
 #include "core/evidence/logs/log_text.h"
-#include "core/base/platform/text_file.h"
 #include "ui/session/session.h"
 #include "ui/widgets/symbol_label.h"
 #include "ui/widgets/text.h"
@@ -48,9 +48,9 @@ own_run::LogReport explainBeside(const own_run::RunLog& log, const PlanDocument*
     }
 }
 
-std::string logForReport(const QString& text, const Trial& trial) {
+std::string logForReport(const QString& text, const Answer& answer) {
     try {
-        const own_run::LogReport report = explainBeside(own_run::readRunLog(text.toStdString()), &trial.document);
+        const own_run::LogReport report = explainBeside(own_run::readRunLog(text.toStdString()), &answer.document);
         return (report.prediction ? "" : "This log was not compared with the plan.\n\n") + own_run::logText(report);
     } catch (const InputError&) { // the text says nothing about memory
         return {};
@@ -128,7 +128,7 @@ void LogView::explain() {
         session_.noteMeasurement(logTitle, {});
         return showParagraphs({});
     }
-    session_.noteMeasurement(logTitle, [text](const Trial& trial) { return logForReport(text, trial); });
+    session_.noteMeasurement(logTitle, [text](const Answer& answer) { return logForReport(text, answer); });
     job_.start(
         [text, document = session_.error() ? std::nullopt : std::optional(session_.document())](const JobContext&) {
             return explainBeside(own_run::readRunLog(text.toStdString()), document ? &*document : nullptr);

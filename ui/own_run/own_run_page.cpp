@@ -3,6 +3,7 @@
 #include "core/base/spelling.h"
 #include "ui/own_run/log_view.h"
 #include "ui/own_run/snapshot_view.h"
+#include "ui/session/session.h"
 #include "ui/widgets/messages.h"
 #include "ui/widgets/text.h"
 
@@ -131,6 +132,7 @@ void OwnRunPage::openFile(const std::filesystem::path& file) {
     if (own_run::looksLikeSnapshot(file))
         return readSnapshot(file);
     logView_->openFile(file);
+    session().protect(file);
     choose(Source::Log);
 }
 
@@ -159,6 +161,7 @@ void OwnRunPage::browse() {
 }
 
 void OwnRunPage::readSnapshot(const std::filesystem::path& file) {
+    session().protect(file);
     problem_->clear();
     progress_->setValue(0);
     choose(Source::Snapshot);

@@ -103,6 +103,21 @@ void SnapshotView::setSnapshot(std::shared_ptr<const own_run::Snapshot> snapshot
     devices_->setCurrentIndex(static_cast<int>(worst - snapshot_->devices.begin()));
     devices_->setVisible(devices_->count() > 1);
     showDevice();
+    offerTrace();
+}
+
+void SnapshotView::showEvent(QShowEvent* /*event*/) {
+    offerTrace();
+}
+
+void SnapshotView::hideEvent(QHideEvent* /*event*/) {
+    session_.setSnapshotInView({});
+}
+
+/// The trace does not take the open plan's cards: that plan may be only the example that the window starts with.
+void SnapshotView::offerTrace() {
+    if (snapshot_ && isVisible())
+        session_.setSnapshotInView([snapshot = snapshot_] { return snapshot->trace(); });
 }
 
 const own_run::SnapshotDevice& SnapshotView::device() const {
@@ -136,8 +151,8 @@ void SnapshotView::showBesidePlan() {
     stepTable_->setRows(own_run::compareSteps(device(), own_run::predictionFor(prediction(), device().index())));
     showChart();
     // A snapshot does not record its plan, so reports include it only while "Beside the plan" is ticked.
-    const Session::Measurement describe = [snapshot = snapshot_](const Trial& trial) {
-        return own_run::snapshotText(*snapshot, &trial.prediction);
+    const Session::Measurement describe = [snapshot = snapshot_](const Answer& answer) {
+        return own_run::snapshotText(*snapshot, &answer.prediction);
     };
     session_.noteMeasurement("Memory snapshot", besidePlan_->isChecked() ? describe : nullptr);
 }

@@ -29,7 +29,12 @@ public:
     /// The pickers of GPU and step, for the page to place in its own row of controls.
     [[nodiscard]] QWidget* controls() const { return controls_; }
 
+protected:
+    void showEvent(QShowEvent* event) override;
+    void hideEvent(QHideEvent* event) override;
+
 private:
+    void offerTrace();
     void makeControls();
     QWidget* makeTables();
     [[nodiscard]] const own_run::SnapshotDevice& device() const;

@@ -1,9 +1,8 @@
 #include "ui/probe/probe_page.h"
 
 #include "core/base/json_text.h"
-#include "core/evidence/probes/hardware.h"
-#include "core/plan/input_files.h"
 #include "core/base/platform/text_file.h"
+#include "core/evidence/probes/hardware.h"
 #include "core/probe/progress_line.h"
 #include "ui/probe/probe_results.h"
 #include "ui/session/session.h"
@@ -125,6 +124,7 @@ bool ProbePage::canOpen(const std::filesystem::path& file) const {
 
 void ProbePage::openFile(const std::filesystem::path& file) {
     ProbeComparison comparison = compareProbe(openProbeResult(file));
+    session().protect(file);
     probeJob_.cancel();
     probed_ = session().document();
     showComparison(std::move(comparison));
@@ -220,8 +220,8 @@ void ProbePage::showProgress(const Progress& progress, int steps) {
 void ProbePage::showComparison(ProbeComparison comparison) {
     comparison_ = std::make_shared<const ProbeComparison>(std::move(comparison));
     results_->setComparison(comparison_);
-    session().noteMeasurement("Probe", [result = comparison_, probed = probed_](const Trial& trial) {
-        const bool isOfThisPlan = probed == trial.document && result->result.ran.mayStandFor(trial.document);
+    session().noteMeasurement("Probe", [result = comparison_, probed = probed_](const Answer& answer) {
+        const bool isOfThisPlan = probed == answer.document && result->result.ran.mayStandFor(answer.document);
         return isOfThisPlan ? probeText(*result) : std::string();
     });
     showOutcome(comparison_->matches() && !comparison_->result.outOfMemory, toQt(headline(*comparison_)));
@@ -253,11 +253,8 @@ void ProbePage::saveResult() {
     const QString file =
         askForSaveFile(this, tr("Save Probe Result"), "probe-result.json", {tr("Probe results (*.json)")});
     if (!file.isEmpty())
-        reportingErrors(this, tr("The result was not saved."), [&] {
-            checkSparesInput(session().file(), toPath(file), "the plan itself");
-            checkSparesFilesOf(session().document(), toPath(file));
-            writeFileAtomically(toPath(file), formatJson(probeJson(*comparison_)));
-        });
+        reportingErrors(this, tr("The result was not saved."),
+                        [&] { writeFileAtomically(toPath(file), formatJson(probeJson(*comparison_))); });
 }
 
 } // namespace headroom::ui

@@ -23,6 +23,7 @@ class ProbePage : public Page {
 public:
     explicit ProbePage(Session& session);
 
+    [[nodiscard]] bool needsPlan() const override { return true; }
     void addMenuActions(const Menus& menus) override;
     [[nodiscard]] bool canOpen(const std::filesystem::path& file) const override;
     void openFile(const std::filesystem::path& file) override;

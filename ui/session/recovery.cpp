@@ -46,11 +46,15 @@ Recovery::~Recovery() {
 void Recovery::writeCopy() {
     if (!session_.isModified())
         return void(QFile::remove(copy_));
+    std::vector<std::string> protectedFiles;
+    for (const std::filesystem::path& file : session_.protectedFiles())
+        protectedFiles.push_back(pathText(file).toStdString());
     try {
         writeFileAtomically(toPath(copy_),
                             formatJson({{"file", pathText(session_.file()).toStdString()},
                                         {"paths_from", pathText(session_.document().file()).toStdString()},
                                         {"saved", session_.saved() ? session_.saved()->json() : Json()},
+                                        {"protected", protectedFiles},
                                         {"plan", session_.document().json()}}));
     } catch (const InputError& error) {
         qWarning("Unsaved work has no recovery copy: %s", error.what());
@@ -73,6 +77,8 @@ bool Recovery::restore() {
             } else {
                 session_.resetUnsaved(work);
             }
+            for (const std::string& path : copy.value("protected", std::vector<std::string>()))
+                session_.protect(toPath(toQt(path)));
         } catch (const std::exception& error) {
             qWarning("%s was left as it is: %s", qPrintable(left.filePath()), error.what());
             continue;

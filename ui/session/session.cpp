@@ -1,6 +1,8 @@
 #include "ui/session/session.h"
 
-#include "core/whatif/advice/advise.h"
+#include "core/base/platform/text_file.h"
+#include "core/plan/input_files.h"
+#include "core/whatif/advice/advised_answer.h"
 
 #include <nlohmann/json.hpp>
 
@@ -42,9 +44,12 @@ private:
 Session::Session(Predictor predictor, QObject* parent)
     : QObject(parent), predictor_(std::move(predictor)), document_(Json::object()) {}
 
-void Session::open(const PlanDocument& document, const std::filesystem::path& file) {
+void Session::open(const PlanDocument& document, const std::filesystem::path& file, std::optional<GivenRun> trace) {
     emit documentClosing();
     state_ = {};
+    if (trace)
+        protect(trace->traceFile);
+    state_.trace = std::move(trace);
     state_.file = file;
     if (!file.empty())
         state_.saved = document;
@@ -65,6 +70,43 @@ void Session::resetUnsaved(const PlanDocument& document) {
     open(document, {});
     history_.resetClean();
     emit fileChanged();
+}
+
+void Session::resetToTrace(const GivenRun& trace) {
+    open(trace.document, {}, trace);
+    emit fileChanged();
+}
+
+GivenRun Session::runFor(const PlanDocument& document) const {
+    if (state_.trace && (!hasPlan() || document == state_.trace->document))
+        return {document, state_.trace->trace, state_.trace->traceFile};
+    return {document};
+}
+
+PlanDocument Session::baseForImports() const {
+    const bool isGuess = !hasPlan() && (!isCurrent() || state_.answer->trace->hardwareIsGuessed);
+    return isGuess ? PlanDocument(Json::object()) : document_;
+}
+
+void Session::checkIsValid() const {
+    if (hasPlan())
+        (void)document_.resolve();
+    else
+        (void)placedTrace(run());
+}
+
+void Session::checkSparesProtected(const std::filesystem::path& output) const {
+    for (const std::filesystem::path& file : state_.protectedFiles)
+        checkSparesInput(file, output, "a file that the window has open");
+}
+
+void Session::checkSparesAll(const std::filesystem::path& output) const {
+    checkSparesProtected(output);
+    // After Save As and Undo, the document still names its earlier file.
+    checkSparesInput(state_.file, output, "the plan itself");
+    checkSparesFilesOf(document_, output);
+    for (const NamedAnswer& other : comparedPlans())
+        checkSparesFilesOf(other.answer.document, output);
 }
 
 void Session::reload(const PlanDocument& document) {
@@ -97,6 +139,7 @@ void Session::edit(const PlanDocument& document, const QString& description, con
 }
 
 void Session::saveAs(const std::filesystem::path& file) {
+    checkSparesProtected(file);
     const PlanDocument saved = document_.saveAs(file);
     const bool pathsMoved = saved != document_;
     document_ = saved;
@@ -121,17 +164,21 @@ void Session::selectMoment(std::optional<Moment> moment) {
 void Session::show(const PlanDocument& document) {
     document_ = document;
     job_.start(
-        [this, document, predictor = predictor_, picked = state_.subject](const JobContext& job) {
-            Plan plan = document.resolve();
-            Prediction prediction = predictor(plan);
+        [this, run = run(), predictor = predictor_, picked = state_.subject](const JobContext& job) {
+            const auto simulated = [&] {
+                const Plan plan = run.document.resolve();
+                return Answer(Trial{run.document, plan, predictor(plan)});
+            };
+            Answer answer = run.trace ? Answer::to(run) : simulated();
+            answer.document = run.document; // as the user wrote it
+            const Prediction& prediction = answer.prediction;
             // A timeline is computed on first use. Use the ones about to be shown here, off the UI thread.
             const SubjectId worst = worstSubject(prediction);
             for (const Subject& subject : subjectsOf(prediction))
                 if ((subject.id == worst || subject.id == picked) && subject.timeline && !job.cancelled())
                     (void)subject.timeline->at(0);
-            const Trial trial{document, std::move(plan), std::move(prediction)};
-            job.post([this, trial] { accept(trial); });
-            return advise(trial, [&job] { return job.cancelled(); });
+            job.post([this, answer] { accept(answer); });
+            return adviceOn(answer, [&job] { return job.cancelled(); });
         },
         [this](std::vector<Finding> findings) {
             state_.findings = std::move(findings);
@@ -144,12 +191,11 @@ void Session::show(const PlanDocument& document) {
     emit documentChanged();
 }
 
-std::optional<Trial> Session::trial() const {
-    if (!state_.predicted)
-        return {};
-    Trial trial{*state_.predicted, *state_.plan, *state_.prediction};
-    trial.prediction.findings = state_.findings;
-    return trial;
+std::optional<Answer> Session::answer() const {
+    std::optional<Answer> answer = state_.answer;
+    if (answer)
+        answer->prediction.findings = state_.findings;
+    return answer;
 }
 
 void Session::noteMeasurement(const std::string& title, Measurement measurement) {
@@ -159,18 +205,22 @@ void Session::noteMeasurement(const std::string& title, Measurement measurement)
         state_.measurements.erase(title);
 }
 
-void Session::pinBaseline(std::optional<Trial> trial) {
-    state_.baseline = trial ? std::make_shared<const Trial>(std::move(*trial)) : nullptr;
+void Session::pinBaseline(std::optional<Answer> answer) {
+    state_.baseline = answer ? std::make_shared<const Answer>(std::move(*answer)) : nullptr;
     emit baselineChanged();
 }
 
-void Session::compareWith(Trial trial) {
+void Session::compareWith(Answer answer) {
+    if (answer.trace)
+        protect(answer.traceFile);
     if (!state_.baseline)
-        return pinBaseline(std::move(trial));
-    const auto isSame = [&](const Trial& other) { return other.document == trial.document; };
+        return pinBaseline(std::move(answer));
+    const auto isSame = [&](const Answer& other) {
+        return other.document == answer.document && other.traceFile == answer.traceFile;
+    };
     if (isSame(*state_.baseline) || std::any_of(state_.compared.begin(), state_.compared.end(), isSame))
         return;
-    state_.compared.push_back(std::move(trial));
+    state_.compared.push_back(std::move(answer));
     emit baselineChanged();
 }
 
@@ -179,33 +229,33 @@ void Session::clearComparison() {
     pinBaseline({});
 }
 
-std::vector<NamedTrial> Session::comparedPlans() const {
-    std::vector<NamedTrial> plans;
+std::vector<NamedAnswer> Session::comparedPlans() const {
+    std::vector<NamedAnswer> plans;
     if (state_.baseline)
         plans.push_back(named(*state_.baseline));
-    for (const Trial& other : state_.compared)
+    for (const Answer& other : state_.compared)
         plans.push_back(named(other));
     return plans;
 }
 
-void Session::accept(const Trial& trial) {
-    const auto& [document, plan, prediction] = trial;
-    state_.predicted = document;
+void Session::accept(const Answer& answer) {
+    const Prediction& prediction = answer.prediction;
+    state_.answer = answer;
     state_.findings = prediction.findings;
     const auto choices = state_.subject.isHost ? std::ssize(prediction.hosts) : std::ssize(prediction.devices);
     if (!state_.subjectWasPicked || state_.subject.index >= choices)
         state_.subject = worstSubject(prediction);
     state_.moment.reset();
     state_.error.reset();
-    state_.plan = std::make_shared<const Plan>(plan);
+    state_.plan = answer.plan ? std::make_shared<const Plan>(*answer.plan) : nullptr;
     state_.prediction = std::make_shared<const Prediction>(prediction);
     emit predictionChanged();
     emit validityChanged();
 }
 
-std::string nameOfOpenPlan(const Trial& open, const std::vector<NamedTrial>& others) {
+std::string nameOfOpenPlan(const Answer& open, const std::vector<NamedAnswer>& others) {
     const std::string name = named(open).name;
-    const auto isNamesake = [&](const NamedTrial& other) { return other.name == name; };
+    const auto isNamesake = [&](const NamedAnswer& other) { return other.name == name; };
     return std::any_of(others.begin(), others.end(), isNamesake) ? Session::tr("This plan").toStdString() : name;
 }
 

@@ -9,8 +9,10 @@
 #include "ui/widgets/text.h"
 
 #include <QApplication>
+#include <QLabel>
 #include <QTimer>
 #include <QVBoxLayout>
+#include <algorithm>
 
 namespace headroom::ui {
 namespace {
@@ -54,6 +56,15 @@ SettingsPanel::SettingsPanel(Session& session)
     for (const auto& [group, section] : sections_)
         layout->addWidget(section);
     layout->addWidget(about_);
+    if (!session.hasPlan()) {
+        QLabel* reason =
+            mutedLabel(tr("This trace has no plan. Choose other cards to see whether the run fits on them.\n\n"
+                          "The other settings, Layout, Sweep, Search, Probe and Export need a plan."));
+        reason->setObjectName("noPlanReason");
+        reason->setWordWrap(true);
+        reason->setContentsMargins(14, 10, 12, 0);
+        layout->addWidget(reason);
+    }
     layout->addStretch(1);
 
     setAccessibleName(tr("Settings"));
@@ -96,6 +107,13 @@ bool SettingsPanel::keepFieldsFor(const std::vector<Setting>& settings) {
 void SettingsPanel::showDocument() {
     std::vector<Setting> settings = applicableSettings(session_.document());
     settings.insert(settings.end(), aboutSettings().begin(), aboutSettings().end());
+    const bool hasPlan = session_.hasPlan();
+    if (!hasPlan) {
+        const bool hasHosts = session_.run().trace->source != TraceSource::Snapshot;
+        std::erase_if(settings, [&](const Setting& setting) {
+            return !setting.key.starts_with("cluster.") || (!hasHosts && setting.key != "cluster.nodes");
+        });
+    }
     const bool changed = keepFieldsFor(settings);
 
     std::map<SettingsSection*, std::array<std::vector<QWidget*>, 2>> rows;
@@ -103,11 +121,14 @@ void SettingsPanel::showDocument() {
     rows[sections_[SettingGroup::Hardware]][0].push_back(gpus_);
     for (std::size_t index = 0; index < settings.size(); ++index) {
         const Setting& setting = settings[index];
-        SettingsSection* section = index + aboutSettings().size() < settings.size() ? sections_[setting.group] : about_;
+        SettingsSection* section =
+            !hasPlan || index + aboutSettings().size() < settings.size() ? sections_[setting.group] : about_;
         rows[section][setting.advanced ? 1 : 0].push_back(settingFields_[setting.key]);
     }
     for (SettingsSection* section : findChildren<SettingsSection*>())
         section->setRows(rows[section][0], rows[section][1]);
+    if (!hasPlan)
+        sections_[SettingGroup::Model]->hide();
     for (Field* field : fields())
         field->showDocument();
     if (changed)

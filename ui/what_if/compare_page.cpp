@@ -26,7 +26,8 @@ namespace headroom::ui {
 
 ComparePage::ComparePage(Session& session)
     : Page(session, tr("Compare")), bars_(new PeakBars), waterfall_(new WaterfallChart), table_(new FigureTable),
-      subject_(new QComboBox), caption_(headingLabel()), explanation_(plainLabel()), stack_(new QStackedWidget) {
+      subject_(new QComboBox), caption_(headingLabel()), explanation_(plainLabel()),
+      caveat_(mutedLabel(unknownSettingsCaveat)), stack_(new QStackedWidget) {
     table_->setObjectName("differences");
     table_->setAccessibleName(tr("Settings that differ"));
     table_->setRootIsDecorated(false);
@@ -35,7 +36,7 @@ ComparePage::ComparePage(Session& session)
     QLabel* hint = mutedLabel(tr("Pin this plan as the baseline, and every edit shows its difference.\n"
                                  "To compare it with other plans, add their files or an example."));
     hint->setAlignment(Qt::AlignCenter);
-    for (QLabel* label : {caption_, explanation_, hint}) {
+    for (QLabel* label : {caption_, explanation_, caveat_, hint}) {
         label->setWordWrap(true);
         label->setMinimumWidth(1);
     }
@@ -50,7 +51,10 @@ ComparePage::ComparePage(Session& session)
     grid->addWidget(explanation_, 3, 0);
     grid->addWidget(waterfall_, 4, 0);
     grid->addWidget(headingLabel(tr("Settings that differ")), 2, 1, Qt::AlignTop);
-    grid->addWidget(table_, 3, 1, 2, 1);
+    auto* settings = new QVBoxLayout;
+    settings->addWidget(caveat_);
+    settings->addWidget(table_, 1);
+    grid->addLayout(settings, 3, 1, 2, 1);
     grid->setRowStretch(4, 1);
     grid->setColumnStretch(0, 1);
     grid->setColumnStretch(1, 1);
@@ -87,11 +91,13 @@ QLayout* ComparePage::makeToolRow() {
               [this] { pin(); });
     addButton("keepPlan", tr("Keep This Plan"), tr("Leaves it in the comparison while you try something else."),
               [this] {
-                  if (std::optional<Trial> trial = session().trial())
-                      session().compareWith(std::move(*trial));
+                  if (std::optional<Answer> answer = session().answer())
+                      session().compareWith(std::move(*answer));
               });
-    addButton("addPlans", tr("Add Plans…"), tr("Adds plan files to the comparison."),
-              [this] { addFiles(QFileDialog::getOpenFileNames(this, tr("Add Plans"), {}, tr("Plans (*.json)"))); });
+    addButton("addPlans", tr("Add Plans…"), tr("Adds plan files or traces to the comparison."), [this] {
+        addFiles(QFileDialog::getOpenFileNames(this, tr("Add Plans"), lastFolder(),
+                                               tr("Plans and traces (*.json *.trace);;All files (*)")));
+    });
     addButton("addExample", tr("Add Example…"), tr("Adds one of the examples to the comparison."),
               [this] { addExample(); });
     addButton("clearComparison", tr("Clear"), tr("Unpins the baseline and drops the other plans."),
@@ -109,8 +115,8 @@ void ComparePage::addMenuActions(const Menus& menus) {
 }
 
 void ComparePage::pin() {
-    if (std::optional<Trial> trial = session().trial())
-        session().pinBaseline(std::move(trial));
+    if (std::optional<Answer> answer = session().answer())
+        session().pinBaseline(std::move(answer));
 }
 
 void ComparePage::clear() {
@@ -121,10 +127,10 @@ void ComparePage::clear() {
 
 void ComparePage::addFiles(const QStringList& paths) {
     simulateAndAdd([paths] {
-        std::vector<PlanDocument> documents;
+        std::vector<GivenRun> runs;
         for (const QString& path : paths)
-            documents.push_back(PlanDocument::open(toPath(path)));
-        return documents;
+            runs.push_back(openRun(toPath(path)));
+        return runs;
     });
 }
 
@@ -132,22 +138,23 @@ void ComparePage::addExample() {
     auto* gallery = new ExampleGallery(this);
     gallery->setAttribute(Qt::WA_DeleteOnClose);
     connect(gallery, &QDialog::accepted, this, [this, gallery] {
-        simulateAndAdd([path = gallery->chosen()] { return std::vector{PlanDocument::parse(resourceText(path))}; });
+        simulateAndAdd(
+            [path = gallery->chosen()] { return std::vector{GivenRun{PlanDocument::parse(resourceText(path))}}; });
     });
     gallery->open();
 }
 
-void ComparePage::simulateAndAdd(const std::function<std::vector<PlanDocument>()>& read) {
+void ComparePage::simulateAndAdd(const std::function<std::vector<GivenRun>()>& read) {
     loading_.start(
         [read](const JobContext&) {
-            std::vector<Trial> trials;
-            for (const PlanDocument& document : read())
-                trials.push_back(Trial::of(document));
-            return trials;
+            std::vector<Answer> answers;
+            for (const GivenRun& run : read())
+                answers.push_back(Answer::to(run));
+            return answers;
         },
-        [this](std::vector<Trial> trials) {
-            for (Trial& trial : trials)
-                session().compareWith(std::move(trial));
+        [this](std::vector<Answer> answers) {
+            for (Answer& answer : answers)
+                session().compareWith(std::move(answer));
         },
         [this](const InputError& error) {
             reportingErrors(this, tr("The plans were not added."), [&] { throw error; });
@@ -168,14 +175,21 @@ void ComparePage::compare() {
     comparison_ = {};
     if (!isVisible() || !session().baseline())
         return;
-    std::vector<NamedTrial> plans = session().comparedPlans();
-    if (const std::optional<Trial> open = session().trial())
+    std::vector<NamedAnswer> plans = session().comparedPlans();
+    if (const std::optional<Answer> open = session().answer())
         plans.push_back({nameOfOpenPlan(*open, plans), *open});
     try {
         comparison_ = comparePlans(std::move(plans));
     } catch (const InputError& error) { // a model's config file has changed since its plan was simulated
         return explanation_->setText(toQt(error.what()));
     }
+    const bool allHaveHosts = std::all_of(comparison_.changes.begin(), comparison_.changes.end(),
+                                          [](const PlanComparison::Change& change) { return change.host.has_value(); });
+    subject_->setEnabled(allHaveHosts);
+    subject_->setToolTip(allHaveHosts ? QString() : tr("A snapshot's trace records no host memory."));
+    if (!allHaveHosts)
+        subject_->setCurrentIndex(0);
+    caveat_->setVisible(!comparison_.knowsAllSettings());
     showDifferences();
     showComparison();
 }
@@ -185,13 +199,13 @@ void ComparePage::showComparison() {
         return;
     const bool onHost = subject_->currentIndex() == 1;
     const auto changeOf = [&](std::size_t plan) {
-        return onHost ? comparison_.changes[plan].host : comparison_.changes[plan].gpu;
+        return onHost ? comparison_.changes[plan].host.value_or(PeakChange()) : comparison_.changes[plan].gpu;
     };
     std::vector<PeakBars::Row> rows;
-    for (const auto& [name, trial] : comparison_.plans) {
+    for (const auto& [name, answer] : comparison_.plans) {
         const QString note = rows.empty() ? tr("baseline") : toQt(formatChange(changeOf(rows.size()).change()));
-        const DevicePrediction& device = fullestDevice(trial.prediction);
-        const HostPrediction& host = fullestHost(trial.prediction);
+        const DevicePrediction& device = fullestDevice(answer.prediction);
+        const HostPrediction& host = fullestHost(answer.prediction);
         rows.push_back(onHost ? PeakBars::Row{toQt(name), note, host.atPeak, host.capacity, host.verdict}
                               : PeakBars::Row{toQt(name), note, device.atPeak, device.capacity, device.verdict});
     }

@@ -24,7 +24,7 @@ public:
     explicit ComparePage(Session& session);
 
     void addMenuActions(const Menus& menus) override;
-    /// Simulates plan files and adds them. The first becomes the baseline if there is none.
+    /// Adds plan files and traces. The first becomes the baseline if there is none.
     void addFiles(const QStringList& paths);
 
 protected:
@@ -35,7 +35,7 @@ private:
     QLayout* makeToolRow();
     void pin();
     void addExample();
-    void simulateAndAdd(const std::function<std::vector<PlanDocument>()>& read);
+    void simulateAndAdd(const std::function<std::vector<GivenRun>()>& read);
     void clear();
     void compare();
     void showComparison();
@@ -47,6 +47,7 @@ private:
     QComboBox* subject_;
     QLabel* caption_;
     QLabel* explanation_;
+    QLabel* caveat_;
     QStackedWidget* stack_;
     QStandardItemModel differences_;
     PlanComparison comparison_;

@@ -19,6 +19,7 @@ class SearchPage : public Page {
 public:
     explicit SearchPage(Session& session);
 
+    [[nodiscard]] bool needsPlan() const override { return true; }
     void addMenuActions(const Menus& menus) override;
 
 private:

@@ -25,6 +25,7 @@ class SweepPage : public Page {
 public:
     explicit SweepPage(Session& session);
 
+    [[nodiscard]] bool needsPlan() const override { return true; }
     /// Null while the chosen settings or values are invalid.
     [[nodiscard]] const Sweep* sweep() const { return sweep_ ? &*sweep_ : nullptr; }
 

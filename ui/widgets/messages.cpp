@@ -1,5 +1,6 @@
 #include "ui/widgets/messages.h"
 
+#include <QDir>
 #include <QFileDialog>
 #include <QMessageBox>
 #include <QSettings>
@@ -31,7 +32,16 @@ void rememberFolderOf(const QString& path) {
     QSettings().setValue("files/folder", QFileInfo(path).absolutePath());
 }
 
-QString askForSaveFile(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters) {
+QString unusedPath(const QString& stem, const QString& suffix) {
+    const QDir folder(lastFolder());
+    QString name = stem + suffix;
+    for (int number = 2; folder.exists(name); ++number)
+        name = QString("%1-%2%3").arg(stem).arg(number).arg(suffix);
+    return folder.filePath(name);
+}
+
+QString askForSaveFile(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters,
+                       PlansFiles own) {
     QFileDialog dialog(parent, title, suggestion);
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setNameFilters(filters);
@@ -40,7 +50,15 @@ QString askForSaveFile(QWidget* parent, const QString& title, const QString& sug
     };
     takeSuffix(filters.first());
     QObject::connect(&dialog, &QFileDialog::filterSelected, &dialog, takeSuffix);
-    return dialog.exec() == QDialog::Accepted ? dialog.selectedFiles().value(0) : QString();
+    if (dialog.exec() != QDialog::Accepted)
+        return {};
+    const QString path = dialog.selectedFiles().value(0);
+    const auto check = [&] {
+        for (const QObject* ancestor = parent; ancestor != nullptr; ancestor = ancestor->parent())
+            if (const auto* guard = dynamic_cast<const FileGuard*>(ancestor))
+                guard->checkMayWrite(path, own);
+    };
+    return reportingErrors(parent, QObject::tr("Nothing was saved."), check) ? path : QString();
 }
 
 } // namespace headroom::ui

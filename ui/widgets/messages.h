@@ -2,6 +2,7 @@
 
 #include <QStringList>
 
+#include <cstdint>
 #include <functional>
 
 class QWidget;
@@ -17,8 +18,23 @@ bool reportingErrors(QWidget* parent, const QString& summary, const std::functio
 QString lastFolder();
 void rememberFolderOf(const QString& path);
 
-/// Asks where to save, and returns an empty path if the user cancels. Write filters as "PNG image (*.png)": a name
-/// typed without a suffix gets the chosen filter's.
-QString askForSaveFile(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters);
+/// "plan.json" in that folder, or "plan-2.json" if that is taken, so that accepting the suggestion replaces nothing.
+QString unusedPath(const QString& stem, const QString& suffix);
+
+/// Only Save As and Export may write to the open plan's own files. They check those themselves.
+enum class PlansFiles : std::uint8_t { Spared, MayBeReplaced };
+
+/// A window with files that its dialogs must not write over.
+class FileGuard {
+public:
+    virtual ~FileGuard() = default;
+    /// Throws InputError.
+    virtual void checkMayWrite(const QString& path, PlansFiles own) const = 0;
+};
+
+/// Asks where to save. Returns an empty path if the user cancels, or if a FileGuard among the dialog's ancestors
+/// refuses. Write filters as "PNG image (*.png)": a name typed without a suffix gets the chosen filter's.
+QString askForSaveFile(QWidget* parent, const QString& title, const QString& suggestion, const QStringList& filters,
+                       PlansFiles own = PlansFiles::Spared);
 
 } // namespace headroom::ui

@@ -43,6 +43,10 @@ QString plainTip(const QString& text) {
     return text.isEmpty() ? text : "<qt>" + text.toHtmlEscaped().replace('\n', "<br>") + "</qt>";
 }
 
+QString noPlanReason() {
+    return QObject::tr("This needs a plan, and the open trace has none.");
+}
+
 QString withoutMnemonics(QString text) {
     return text.replace('&', "&&");
 }

@@ -23,6 +23,8 @@ QString exactBytesText(Bytes bytes);
 
 /// A wrapping tooltip that shows the text as it is, whatever markup it holds.
 QString plainTip(const QString& text);
+/// Why a page or an action is disabled for some traces.
+QString noPlanReason();
 /// Escapes "&", which menus and tabs would otherwise read as marking a shortcut key.
 QString withoutMnemonics(QString text);
 

@@ -1,11 +1,11 @@
 #include "core/configs/importing/gathering.h"
 
+#include "core/base/platform/text_file.h"
 #include "core/base/secret_names.h"
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
 #include "core/configs/importing/questions.h"
-#include "core/base/platform/text_file.h"
 
 #include <fmt/format.h>
 
@@ -51,8 +51,8 @@ Source& Gathering::open(const std::filesystem::path& file, std::optional<SourceK
         if (source.path == whole)
             return source;
     const auto given = request.contents.find(whole);
-    Source& source = add(parseSource(given != request.contents.end() ? given->second : readBytes(file, largestTextFile),
-                                     file, expected));
+    Source& source =
+        add(given != request.contents.end() ? parseSource(given->second, file, expected) : readSource(file, expected));
     source.path = whole;
     return source;
 }

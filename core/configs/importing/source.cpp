@@ -1,6 +1,8 @@
 #include "core/configs/importing/source.h"
 
 #include "core/base/error.h"
+#include "core/base/json_text.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/secrets.h"
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
@@ -10,6 +12,8 @@
 #include "core/configs/importing/syntax/pasted_shell.h"
 #include "core/configs/importing/syntax/plain_typing.h"
 #include "core/configs/importing/tools/methods.h"
+#include "core/engine/answer.h"
+#include "core/trace/trace_file.h"
 
 #include <algorithm>
 
@@ -193,6 +197,8 @@ ConfigNode parseAs(std::string_view text, Syntax syntax) {
 
 Source parseSource(std::string_view bytes, const std::filesystem::path& path, std::optional<SourceKind> expected) {
     Source source{.path = path, .name = path.empty() ? "pasted text" : path.string()};
+    if (startsLikeTrace(bytes))
+        throw InputError({}, "is a trace, which must be given by the name of its file", source.name);
     try {
         parseText(source, bytes, expected);
     } catch (const InputError& error) {
@@ -204,6 +210,14 @@ Source parseSource(std::string_view bytes, const std::filesystem::path& path, st
     source.launch.setFile(shown);
     if (source.note)
         source.note->setFile(shown);
+    return source;
+}
+
+Source readSource(const std::filesystem::path& file, std::optional<SourceKind> expected) {
+    if (!looksLikeTrace(file))
+        return parseSource(readBytes(file, largestTextFile), file, expected);
+    Source source = parseSource(formatJson(openPlan(file).json()), file, expected);
+    source.isReport = true;
     return source;
 }
 

@@ -49,6 +49,9 @@ struct Source {
 /// `expected` is the kind that a reference to the file implies. Throws InputError naming the file, line and cause.
 Source parseSource(std::string_view bytes, const std::filesystem::path& path, std::optional<SourceKind> expected = {});
 
+/// The same for a file. A trace gives its plan, as a report does.
+Source readSource(const std::filesystem::path& file, std::optional<SourceKind> expected = {});
+
 /// The tree of text that is in a known syntax, other than Python.
 ConfigNode parseAs(std::string_view text, Syntax syntax);
 

@@ -103,6 +103,10 @@ std::string verdictText(const Prediction& prediction) {
     return verdictText(prediction.verdict, uncheckedSubjects(prediction));
 }
 
+std::string_view labelOf(TraceSource source) {
+    return source == TraceSource::Snapshot ? "Memory snapshot" : "Simulation";
+}
+
 std::string labelOf(const DevicePrediction& device) {
     std::vector<int> numbers;
     numbers.reserve(device.ranks.size());
@@ -126,6 +130,8 @@ std::string outcomeOf(const Fix& fix) {
 }
 
 std::string howSure(const Prediction& prediction, const DevicePrediction& device) {
+    if (device.lowestTotal == device.highestTotal)
+        return prediction.confidence.summary;
     return fmt::format("Likely range for {}: {} to {}. {}", labelOf(device), formatBytes(device.lowestTotal),
                        formatBytes(device.highestTotal), prediction.confidence.summary);
 }

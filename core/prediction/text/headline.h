@@ -14,6 +14,9 @@ std::string uncheckedSubjects(const Prediction& prediction);
 std::string verdictText(Verdict verdict, std::string_view unchecked);
 std::string verdictText(const Prediction& prediction);
 
+/// "Simulation", "Memory snapshot".
+std::string_view labelOf(TraceSource source);
+
 /// "GPU 0", "GPUs 0–7", "GPUs 0, 2 and 4–6".
 std::string labelOf(const DevicePrediction& device);
 

@@ -100,11 +100,12 @@ Json findingsJson(const std::vector<Finding>& findings) {
 }
 
 Json predictionJson(const Prediction& prediction) {
+    const auto counted = [&](Elements count) { return prediction.parameters.isZero() ? Json() : Json(count.count()); };
     Json json{{"verdict", nameOf(prediction.verdict)},
               {"headline", headline(prediction)},
               {"source", nameOf(prediction.source)},
-{"parameters", prediction.parameters.count()},
-              {"trainable_parameters", prediction.trainableParameters.count()},
+              {"parameters", counted(prediction.parameters)},
+              {"trainable_parameters", counted(prediction.trainableParameters)},
               {"devices", Json::array()},
               {"hosts", Json::array()}};
     for (const DevicePrediction& device : prediction.devices)

@@ -2,9 +2,9 @@
 
 #include "core/base/format.h"
 #include "core/base/unicode.h"
-#include "core/prediction/verdict.h"
 #include "core/prediction/text/headline.h"
 #include "core/prediction/text/text_table.h"
+#include "core/prediction/verdict.h"
 
 #include <fmt/core.h>
 
@@ -83,8 +83,9 @@ std::string findingsText(const std::vector<Finding>& findings) {
     return text;
 }
 
-std::string predictionText(const Plan& plan, const Prediction& prediction) {
-    std::string text = headline(prediction) + "\n\n" + planLines(plan, prediction) + '\n' + overviewTable(prediction);
+std::string predictionText(const std::optional<Plan>& plan, const Prediction& prediction) {
+    std::string text =
+        headline(prediction) + "\n\n" + (plan ? planLines(*plan, prediction) + '\n' : "") + overviewTable(prediction);
     text += '\n' + wrapText(howSure(prediction, *fullestDevices(prediction).front()), 0) +
             findingsText(prediction.findings);
     for (const DevicePrediction* device : fullestDevices(prediction))

@@ -5,8 +5,8 @@
 
 namespace headroom {
 
-/// What `headroom predict` prints: the answer, then the figures behind it.
-std::string predictionText(const Plan& plan, const Prediction& prediction);
+/// What `headroom predict` prints: the answer, then the figures behind it. A trace may have no plan.
+std::string predictionText(const std::optional<Plan>& plan, const Prediction& prediction);
 
 /// Wrapped paragraphs, each led by its severity; empty if there are none.
 std::string findingsText(const std::vector<Finding>& findings);

@@ -1,5 +1,7 @@
 #include "core/whatif/explore/comparison.h"
 
+#include "core/prediction/text/headline.h"
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -44,6 +46,40 @@ PeakChange changeBetween(const Breakdown& before, Phase phaseBefore, const Break
     return change;
 }
 
+/// A trace without a plan shows its source and its hardware, and nothing in the other rows.
+std::vector<SettingDifference> differencesAmong(const std::vector<NamedAnswer>& plans) {
+    std::vector<PlanDocument> documents;
+    for (const NamedAnswer& each : plans)
+        if (each.answer.hasPlan())
+            documents.push_back(each.answer.document);
+    std::vector<SettingDifference> rows = settingDifferences(documents);
+    if (documents.size() == plans.size())
+        return rows;
+
+    std::vector<SettingDifference> known{
+        {"source", "Figures from"}, {"cluster.gpus", "GPUs in a node"}, {"cluster.nodes", "Nodes"}};
+    std::erase_if(rows,
+                  [&](const auto& row) { return std::ranges::count(known, row.key, &SettingDifference::key) > 0; });
+    for (std::ptrdiff_t index = 0; index < std::ssize(plans); ++index) {
+        const Answer& answer = plans[index].answer;
+        const auto put = [index](SettingDifference& row, const Json& value, std::string_view shown) {
+            row.values.insert(row.values.begin() + index, value);
+            row.shown.emplace(row.shown.begin() + index, shown);
+        };
+        put(known[0], nameOf(answer.prediction.source), labelOf(answer.prediction.source));
+        put(known[1], cardsText(answer.hardware()), cardsText(answer.hardware()));
+        put(known[2], answer.hardware().nodes, std::to_string(answer.hardware().nodes));
+        if (!answer.hasPlan())
+            for (SettingDifference& row : rows)
+                put(row, {}, {});
+    }
+    std::erase_if(known, [](const SettingDifference& row) {
+        return std::ranges::count(row.shown, row.shown.front()) == std::ssize(row.shown);
+    });
+    rows.insert(rows.begin(), known.begin(), known.end());
+    return rows;
+}
+
 } // namespace
 
 Bytes PeakChange::changeInUse() const {
@@ -65,36 +101,40 @@ PeakChange gpuChange(const Prediction& baseline, const Prediction& other) {
     return changeBetween(causesOn(before, baseline), before.peakPhase, causesOn(after, other), after.peakPhase);
 }
 
-PeakChange hostChange(const Prediction& baseline, const Prediction& other) {
+std::optional<PeakChange> hostChange(const Prediction& baseline, const Prediction& other) {
+    if (baseline.hosts.empty() || other.hosts.empty())
+        return {};
     const HostPrediction& before = fullestHost(baseline);
     const HostPrediction& after = fullestHost(other);
     return changeBetween(before.atPeak, before.peakPhase, after.atPeak, after.peakPhase);
 }
 
-NamedTrial named(Trial trial) {
-    const Json* written = trial.document.find("name");
+NamedAnswer named(Answer answer) {
+    const Json* written = answer.document.find("name");
     std::string name = written != nullptr && written->is_string() ? written->get<std::string>() : "";
     if (name.empty())
-        name = trial.document.file().stem().string();
+        name = answer.file().stem().string();
     if (name.empty())
-        name = trial.plan.strategy->summary();
-    return {std::move(name), std::move(trial)};
+        name = answer.plan ? answer.plan->strategy->summary() : std::string(labelOf(answer.prediction.source));
+    return {std::move(name), std::move(answer)};
 }
 
-PlanComparison comparePlans(std::vector<NamedTrial> plans) {
+bool PlanComparison::knowsAllSettings() const {
+    return std::all_of(plans.begin(), plans.end(), [](const NamedAnswer& each) { return each.answer.hasPlan(); });
+}
+
+PlanComparison comparePlans(std::vector<NamedAnswer> plans) {
     PlanComparison comparison{std::move(plans)};
-    const Prediction& baseline = comparison.plans.at(0).trial.prediction;
-    std::vector<PlanDocument> documents;
+    const Prediction& baseline = comparison.plans.at(0).answer.prediction;
     for (auto plan = comparison.plans.begin(); plan != comparison.plans.end(); ++plan) {
         const std::string own = plan->name;
-        const auto isNamesake = [&](const NamedTrial& other) { return other.name == plan->name; };
+        const auto isNamesake = [&](const NamedAnswer& other) { return other.name == plan->name; };
         for (int number = 2; std::any_of(comparison.plans.begin(), plan, isNamesake); ++number)
             plan->name = fmt::format("{} ({})", own, number);
-        documents.push_back(plan->trial.document);
         comparison.changes.push_back(
-            {gpuChange(baseline, plan->trial.prediction), hostChange(baseline, plan->trial.prediction)});
+            {gpuChange(baseline, plan->answer.prediction), hostChange(baseline, plan->answer.prediction)});
     }
-    comparison.differences = settingDifferences(documents);
+    comparison.differences = differencesAmong(comparison.plans);
     return comparison;
 }
 

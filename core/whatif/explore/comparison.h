@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/trial.h"
+#include "core/engine/answer.h"
 #include "core/whatif/explore/setting_differences.h"
 
 namespace headroom {
@@ -28,28 +28,32 @@ struct PeakChange {
 };
 
 PeakChange gpuChange(const Prediction& baseline, const Prediction& other);
-PeakChange hostChange(const Prediction& baseline, const Prediction& other);
+/// Nothing if either has no hosts, as a snapshot has none.
+std::optional<PeakChange> hostChange(const Prediction& baseline, const Prediction& other);
 
-struct NamedTrial {
+struct NamedAnswer {
     std::string name;
-    Trial trial;
+    Answer answer;
 };
 
 /// The plan's own name, else its file's, else its strategy.
-NamedTrial named(Trial trial);
+NamedAnswer named(Answer answer);
 
 struct PlanComparison {
     struct Change {
         PeakChange gpu;
-        PeakChange host;
+        std::optional<PeakChange> host;
     };
 
-    std::vector<NamedTrial> plans; ///< the first is the baseline; names are made distinct
+    std::vector<NamedAnswer> plans; ///< the first is the baseline; names are made distinct
     std::vector<SettingDifference> differences;
     std::vector<Change> changes; ///< from the baseline to each plan, itself included
+
+    /// False if one is a trace without a plan, whose settings are unknown.
+    [[nodiscard]] bool knowsAllSettings() const;
 };
 
 /// Needs at least one plan.
-PlanComparison comparePlans(std::vector<NamedTrial> plans);
+PlanComparison comparePlans(std::vector<NamedAnswer> plans);
 
 } // namespace headroom

@@ -49,8 +49,9 @@ std::string letterOf(std::size_t index) {
 }
 
 std::string differencesText(const PlanComparison& comparison) {
+    const std::string caveat = comparison.knowsAllSettings() ? "" : fmt::format("{}\n", unknownSettingsCaveat);
     if (comparison.differences.empty())
-        return "No setting differs.\n";
+        return caveat.empty() ? "No setting differs.\n" : caveat;
     std::vector<std::string> heading{"Setting"};
     for (std::size_t index = 0; index < comparison.plans.size(); ++index)
         heading.push_back(letterOf(index));
@@ -61,7 +62,7 @@ std::string differencesText(const PlanComparison& comparison) {
             row.push_back(shown.empty() ? "-" : shown);
         table.add(row);
     }
-    return table.text();
+    return table.text() + caveat;
 }
 
 } // namespace
@@ -103,18 +104,22 @@ std::string summaryOf(const PeakChange& change) {
     return text;
 }
 
+std::string hostPeakText(const Prediction& prediction) {
+    return prediction.hosts.empty() ? "" : formatBytes(fullestHost(prediction).peak);
+}
+
 std::string comparisonText(const PlanComparison& comparison) {
     TextTable plans({"", "Plan", "Verdict", "Peak phase", "GPU peak", "Capacity", "Change", "Host peak"}, 4);
     std::string reasons;
     for (std::size_t index = 0; index < comparison.plans.size(); ++index) {
-        const auto& [name, trial] = comparison.plans[index];
+        const auto& [name, answer] = comparison.plans[index];
         const auto& [gpu, host] = comparison.changes[index];
-        plans.add({letterOf(index), name, verdictText(trial.prediction), std::string(labelOf(gpu.phaseAfter)),
-                   formatBytes(gpu.after), formatBytes(fullestDevice(trial.prediction).capacity),
-                   index == 0 ? "baseline" : formatChange(gpu.change()), formatBytes(host.after)});
+        plans.add({letterOf(index), name, verdictText(answer.prediction), std::string(labelOf(gpu.phaseAfter)),
+                   formatBytes(gpu.after), formatBytes(fullestDevice(answer.prediction).capacity),
+                   index == 0 ? "baseline" : formatChange(gpu.change()), hostPeakText(answer.prediction)});
         if (index > 0)
             reasons += fmt::format("\n{} against A\n{}{}", letterOf(index), waterfallText("Fullest GPU", gpu),
-                                   waterfallText("Fullest host", host));
+                                   host ? waterfallText("Fullest host", *host) : "");
     }
     return plans.text() + "\n" + differencesText(comparison) + reasons;
 }
@@ -130,12 +135,13 @@ Json comparisonJson(const PlanComparison& comparison) {
     Json plans = Json::array();
     Json changes = Json::array();
     for (std::size_t index = 0; index < comparison.plans.size(); ++index) {
-        const auto& [name, trial] = comparison.plans[index];
-        plans.push_back({{"name", name}, {"prediction", predictionJson(trial.prediction)}});
+        const auto& [name, answer] = comparison.plans[index];
+        plans.push_back({{"name", name}, {"prediction", predictionJson(answer.prediction)}});
+        const std::optional<PeakChange>& host = comparison.changes[index].host;
         if (index > 0)
             changes.push_back({{"plan", index},
                                {"gpu", peakChangeJson(comparison.changes[index].gpu)},
-                               {"host", peakChangeJson(comparison.changes[index].host)}});
+                               {"host", host ? peakChangeJson(*host) : Json()}});
     }
     return {{"plans", plans}, {"differences", differencesJson(comparison.differences)}, {"changes", changes}};
 }

@@ -13,6 +13,12 @@ std::string explanationOf(const PeakChange& change);
 /// The same on one short line: "+12.2 GiB: padding +2.40 GiB, allocator cache +9.75 GiB".
 std::string summaryOf(const PeakChange& change);
 
+/// The fullest host's; empty if there are no hosts.
+std::string hostPeakText(const Prediction& prediction);
+
+/// Goes with the settings that differ, unless the comparison knows them all.
+inline constexpr const char* unknownSettingsCaveat = "A trace without a plan has no settings to compare.";
+
 /// What `headroom compare` prints.
 std::string comparisonText(const PlanComparison& comparison);
 
