@@ -95,7 +95,7 @@ void DocumentView::addPage(Page* page) {
         return;
     tabs_->setTabEnabled(index, false);
     tabs_->setTabToolTip(index, noPlanReason());
-    for (QAction* action : menus_.tools->actions().mid(firstTool) << raise) {
+    for (QAction* action : menus_.tools->actions().mid(firstTool) + QList<QAction*>{raise}) {
         action->setEnabled(false);
         action->setToolTip(noPlanReason());
     }

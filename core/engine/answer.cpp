@@ -37,7 +37,7 @@ void dropPlan(Trace& trace, const InputError& error) {
 
 /// Gemini's auto placement fills whatever card it finds.
 bool fillsItsCard(const PlanDocument& document) {
-    const Json* placement = document.find("strategy.placement");
+    const Json* placement = document.find("strategy.placement_policy");
     return placement != nullptr && placement->is_string() && lowerCase(placement->get<std::string>()) == "auto";
 }
 

@@ -164,6 +164,7 @@ Gpu guessCard(const std::vector<const RecordedGpu*>& gpus, const std::vector<int
         if (const auto moment = gpu->history.failure()) {
             card.capacity =
                 gpu->history.levelAt(*moment).reserved + gpu->history.eventAt(*moment).deviceFree + overhead;
+            card.capacity = MiB * (card.capacity.count() / MiB.count()); // as a user would type it
             return card;
         }
         needed = std::max(needed, gpu->history.peak().reserved + overhead);

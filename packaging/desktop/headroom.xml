@@ -7,4 +7,12 @@
     <glob pattern="*.headroom.json"/>
     <glob pattern="*.plan.json"/>
   </mime-type>
+  <mime-type type="application/x-headroom-trace">
+    <comment>Headroom trace</comment>
+    <sub-class-of type="application/json"/>
+    <icon name="headroom"/>
+    <magic priority="80">
+      <match type="string" offset="0:8" value="&quot;headroom_trace&quot;"/>
+    </magic>
+  </mime-type>
 </mime-info>

@@ -74,8 +74,8 @@ private slots:
 
     void aTraceHoldsNoCredentialOrFolder() {
         const test::OwnFiles files;
-        files.edit("model/config.json", "{", R"({"_name_or_path": ")" + files.path() + "\", ");
-        files.edit("zero.json", "{", R"({"comet": {"api_key": "FAKE10dddd"},)");
+        files.edit("model/config.json", "{", "{\"_name_or_path\": \"" + files.path() + "\", ");
+        files.edit("zero.json", "{", "{\"comet\": {\"api_key\": \"FAKE10dddd\"},");
         files.edit("run.yml", "base_model: model", "base_model: " + files.filePath("model"));
         QCOMPARE(runHeadroom({"import", files.filePath("run.yml"), "--gpus", "2xa10", "-o", files.plan(), "--force"}).exitCode, 0);
         files.setInPlan("cluster.gpus.0", {{"preset", "v100-32gb"}, {"count", 2}, {"name", "ours token=FAKE11"}});
@@ -114,7 +114,7 @@ private slots:
 
     void aPlacementForOtherCardsIsNotTrusted() {
         const test::OwnFiles files;
-        for (const char* strategy : {R"({"kind": "device_map"})", R"({"kind": "colossalai_gemini", "placement": "auto"})"}) {
+        for (const char* strategy : {R"({"kind": "device_map"})", R"({"kind": "colossalai_gemini", "placement_policy": "auto"})"}) {
             files.setInPlan("strategy", parseJson(strategy));
             const QString headline = runHeadroom({"predict", traceOfPlan(files), "--gpus", "a40"}).output;
             QVERIFY2(headline.contains("placement not checked"), qPrintable(headline));

@@ -143,12 +143,12 @@ void MemoryPage::fitBars() {
     constexpr int rowsBeforeScrolling = 4;
     barsArea_->setFixedHeight(bars_->heightForRows(rowsBeforeScrolling));
     oneScale_->setVisible(bars_->hostsDwarfDevices());
-    const QString marks = bars_->hostsDwarfDevices() && !oneScale_->isChecked()
-                              ? tr("Hosts use the lower scale.")
-                              : tr("Red lines mark capacity, and whiskers the likely range.");
+    const bool hasRange = !session().prediction() || session().prediction()->confidence.above > 0;
+    const QString key = hasRange ? tr("Red lines mark capacity, and whiskers the likely range.") : tr("Red lines mark capacity.");
+    const QString marks = bars_->hostsDwarfDevices() && !oneScale_->isChecked() ? tr("Hosts use the lower scale.") : key;
     const QString evidence = session().prediction() ? toQt(session().prediction()->confidence.summary) : QString();
     scaleNote_->setText(marks + " " + evidence);
-    scaleNote_->setToolTip(plainTip(tr("Red lines mark capacity, and whiskers the likely range. %1").arg(evidence)));
+    scaleNote_->setToolTip(plainTip(key + " " + evidence));
 }
 
 void MemoryPage::showSubject() {

@@ -22,7 +22,7 @@ Subject subjectOf(const Prediction& prediction, SubjectId id) {
             device.atPeak,
             device.outOfMemory,
             device.timeline,
-            std::pair(device.lowestTotal, device.highestTotal)};
+            device.lowestTotal < device.highestTotal ? std::optional(std::pair(device.lowestTotal, device.highestTotal)) : std::nullopt};
 }
 
 std::vector<Subject> subjectsOf(const Prediction& prediction) {

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
+#include <algorithm>
 
 namespace headroom {
 namespace {
@@ -88,6 +89,8 @@ std::string explanationOf(const PeakChange& change) {
     if (change.phaseMoves())
         text += fmt::format(" The peak moves: it was {}, and is now {}.", during(change.phaseBefore),
                             during(change.phaseAfter));
+    if (std::ranges::count(change.parts, Category::Unattributed, &PeakChange::Part::cause) > 0)
+        text += " What a snapshot does not attribute may belong to any of the other causes.";
     return text;
 }
 
