@@ -43,7 +43,8 @@ private slots:
     void aTraceAnswersAsItsPlanDid() {
         const test::OwnFiles files;
         const QString trace = files.filePath("run.trace");
-        for (const QString& plan : {files.plan(), QString(test::sourcePath("resources/examples/apex-cap-125.json").c_str())}) {
+        for (const QString& plan :
+             {files.plan(), QString(test::sourcePath("resources/examples/apex-cap-125.json").c_str())}) {
             const test::ProgramResult first = runHeadroom({"predict", plan, "--json", "--save-trace", trace});
             const test::ProgramResult again = runHeadroom({"predict", trace, "--json"});
             QCOMPARE(again.output, first.output);
@@ -65,7 +66,9 @@ private slots:
         const QString kept = "was left as it is; write to another file";
         for (const char* input : {"plan.json", "zero.json", "model/config.json"})
             verifyRefused({"predict", files.plan(), "--save-trace", files.filePath(input), "--force"}, kept);
-        verifyRefused({"predict", files.filePath("run.yml"), "--gpus", "2xa10", "--save-trace", files.filePath("zero.json"), "--force"}, kept);
+        verifyRefused({"predict", files.filePath("run.yml"), "--gpus", "2xa10", "--save-trace",
+                       files.filePath("zero.json"), "--force"},
+                      kept);
         verifyRefused({"predict", trace, "--save-trace", trace, "--force"}, kept);
         verifyRefused({"snapshot", snapshotIn(files), "--save-trace", snapshotIn(files), "--force"}, kept);
         verifyRefused({"export", trace, "--to", "deepspeed", "-o", trace, "--force"}, kept);
@@ -77,7 +80,9 @@ private slots:
         files.edit("model/config.json", "{", "{\"_name_or_path\": \"" + files.path() + "\", ");
         files.edit("zero.json", "{", "{\"comet\": {\"api_key\": \"FAKE10dddd\"},");
         files.edit("run.yml", "base_model: model", "base_model: " + files.filePath("model"));
-        QCOMPARE(runHeadroom({"import", files.filePath("run.yml"), "--gpus", "2xa10", "-o", files.plan(), "--force"}).exitCode, 0);
+        QCOMPARE(runHeadroom({"import", files.filePath("run.yml"), "--gpus", "2xa10", "-o", files.plan(), "--force"})
+                     .exitCode,
+                 0);
         files.setInPlan("cluster.gpus.0", {{"preset", "v100-32gb"}, {"count", 2}, {"name", "ours token=FAKE11"}});
         files.setInPlan("notes", "https://me:FAKE12@a.example/x");
         const QString trace = traceOfPlan(files);
@@ -114,7 +119,8 @@ private slots:
 
     void aPlacementForOtherCardsIsNotTrusted() {
         const test::OwnFiles files;
-        for (const char* strategy : {R"({"kind": "device_map"})", R"({"kind": "colossalai_gemini", "placement_policy": "auto"})"}) {
+        for (const char* strategy :
+             {R"({"kind": "device_map"})", R"({"kind": "colossalai_gemini", "placement_policy": "auto"})"}) {
             files.setInPlan("strategy", parseJson(strategy));
             const QString headline = runHeadroom({"predict", traceOfPlan(files), "--gpus", "a40"}).output;
             QVERIFY2(headline.contains("placement not checked"), qPrintable(headline));
@@ -141,7 +147,10 @@ private slots:
         const test::OwnFiles files;
         const QString withPlan = traceOfPlan(files);
         const QString without = traceOfSnapshot(files);
-        for (const QStringList& command : {QStringList{"import"}, {"search"}, {"sweep", "--vary", "micro_batch=1,2"}, {"export", "--to", "deepspeed"}}) {
+        for (const QStringList& command : {QStringList{"import"},
+                                           {"search"},
+                                           {"sweep", "--vary", "micro_batch=1,2"},
+                                           {"export", "--to", "deepspeed"}}) {
             const test::ProgramResult result = runHeadroom(command + QStringList{withPlan});
             QVERIFY2(result.exitCode == 0, qPrintable(result.messages));
             verifyRefused(command + QStringList{without}, "is a trace that has no plan");
@@ -162,7 +171,8 @@ private slots:
 
         for (const QString suffix : {"html", "pdf", "md", "csv", "svg", "png", "json"}) {
             QCOMPARE(runHeadroom({"report", real, "-o", files.filePath("real." + suffix)}).exitCode, 0);
-            QCOMPARE(runHeadroom({"report", real, trace, files.plan(), "-o", files.filePath("all." + suffix)}).exitCode, 0);
+            QCOMPARE(runHeadroom({"report", real, trace, files.plan(), "-o", files.filePath("all." + suffix)}).exitCode,
+                     0);
         }
         const Json plans = readJsonFile(files.filePath("all.json").toStdString())["plans"];
         QVERIFY(plans[0]["plan"].is_null() && plans[1]["prediction"]["devices"] == plans[2]["prediction"]["devices"]);

@@ -144,8 +144,10 @@ void MemoryPage::fitBars() {
     barsArea_->setFixedHeight(bars_->heightForRows(rowsBeforeScrolling));
     oneScale_->setVisible(bars_->hostsDwarfDevices());
     const bool hasRange = !session().prediction() || session().prediction()->confidence.above > 0;
-    const QString key = hasRange ? tr("Red lines mark capacity, and whiskers the likely range.") : tr("Red lines mark capacity.");
-    const QString marks = bars_->hostsDwarfDevices() && !oneScale_->isChecked() ? tr("Hosts use the lower scale.") : key;
+    const QString key =
+        hasRange ? tr("Red lines mark capacity, and whiskers the likely range.") : tr("Red lines mark capacity.");
+    const QString marks =
+        bars_->hostsDwarfDevices() && !oneScale_->isChecked() ? tr("Hosts use the lower scale.") : key;
     const QString evidence = session().prediction() ? toQt(session().prediction()->confidence.summary) : QString();
     scaleNote_->setText(marks + " " + evidence);
     scaleNote_->setToolTip(plainTip(key + " " + evidence));

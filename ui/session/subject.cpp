@@ -22,7 +22,8 @@ Subject subjectOf(const Prediction& prediction, SubjectId id) {
             device.atPeak,
             device.outOfMemory,
             device.timeline,
-            device.lowestTotal < device.highestTotal ? std::optional(std::pair(device.lowestTotal, device.highestTotal)) : std::nullopt};
+            device.lowestTotal < device.highestTotal ? std::optional(std::pair(device.lowestTotal, device.highestTotal))
+                                                     : std::nullopt};
 }
 
 std::vector<Subject> subjectsOf(const Prediction& prediction) {

@@ -6,9 +6,9 @@
 #include "core/prediction/text/prediction_json.h"
 #include "core/prediction/text/text_table.h"
 
+#include <algorithm>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <algorithm>
 
 namespace headroom {
 namespace {
