@@ -1,7 +1,7 @@
 #include "app/command.h"
 #include "app/terminal.h"
-#include "core/evidence/published/accuracy_table.h"
 #include "core/base/platform/text_file.h"
+#include "core/evidence/published/accuracy_table.h"
 
 #include <nlohmann/json.hpp>
 

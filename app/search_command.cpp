@@ -5,8 +5,8 @@
 #include "core/base/size_text.h"
 #include "core/base/spelling.h"
 #include "core/plan/catalog/catalog.h"
-#include "core/whatif/explore/search_report.h"
 #include "core/plan/keys/limits.h"
+#include "core/whatif/explore/search_report.h"
 
 #include <nlohmann/json.hpp>
 

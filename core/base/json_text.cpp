@@ -1,10 +1,10 @@
 #include "core/base/json_text.h"
 
 #include "core/base/error.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/base/platform/text_file.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -99,7 +99,8 @@ PlanDocument portablePlan(const PlanDocument& document) {
                                   .without("imported.batch_keys")
                                   .without("imported.follows_deepspeed");
     const bool namesFile = bare.find(keys::modelFile) != nullptr;
-    return shareablePlan(withoutModelFolder(namesFile ? bare.with(keys::model, {{"config", bare.modelConfig()}}) : bare));
+    return shareablePlan(
+        withoutModelFolder(namesFile ? bare.with(keys::model, {{"config", bare.modelConfig()}}) : bare));
 }
 
 std::string markedPlan(const PlanDocument& document) {

@@ -3,7 +3,6 @@
 #include "core/base/error.h"
 #include "core/engine/predict.h"
 
-
 namespace headroom {
 
 Trial Trial::of(const PlanDocument& document) {

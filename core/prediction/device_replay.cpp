@@ -84,7 +84,8 @@ private:
         usage_.add(allocation);
         if (inheritedLeft_ > 0)
             return --inheritedLeft_ == 0;
-        blockOf(id) = placer_ ? placer_->allocate(id) : allocator_.allocate(allocation.bytes, static_cast<int>(allocation.stream));
+        blockOf(id) = placer_ ? placer_->allocate(id)
+                              : allocator_.allocate(allocation.bytes, static_cast<int>(allocation.stream));
         if (allocator_.failures() > 0 && !result_.firstFailure)
             result_.firstFailure = moment;
         return true;
@@ -176,7 +177,7 @@ private:
     std::vector<BlockId> blocks_; ///< by allocation; None unless it is live on this GPU
     std::vector<Level>* levels_;
     std::optional<SegmentPlacer> placer_; ///< for a recording
-    std::size_t inheritedLeft_ = 0; ///< allocations that have their blocks already, and have not been counted yet
+    std::size_t inheritedLeft_ = 0;       ///< allocations that have their blocks already, and have not been counted yet
     Usage usage_;
     DeviceReplay result_;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/plan/catalog/overheads.h"
 #include "core/base/allocator_options.h"
+#include "core/plan/catalog/overheads.h"
 #include "core/prediction/usage.h"
 
 #include <memory>

@@ -10,10 +10,8 @@ namespace {
 
 class DeviceTimeline final : public Timeline {
 public:
-    DeviceTimeline(DeviceSetting setting, Moment peakMoment,
-                   Bytes mostReserved)
-        : setting_(std::move(setting)), peakMoment_(peakMoment), mostReserved_(mostReserved) {
-    }
+    DeviceTimeline(DeviceSetting setting, Moment peakMoment, Bytes mostReserved)
+        : setting_(std::move(setting)), peakMoment_(peakMoment), mostReserved_(mostReserved) {}
 
     [[nodiscard]] Moment length() const override { return static_cast<Moment>(setting_.ledger->events().size()); }
     [[nodiscard]] Moment peakMoment() const override { return peakMoment_; }

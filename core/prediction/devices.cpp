@@ -1,5 +1,5 @@
-#include "core/prediction/predict_trace.h"
 #include "core/prediction/device_timeline.h"
+#include "core/prediction/predict_trace.h"
 #include "core/prediction/track.h"
 #include "core/prediction/verdict.h"
 
@@ -75,8 +75,7 @@ void capReserved(DevicePrediction& device, Bytes limit) {
         cap(figures.peak);
 }
 
-DevicePrediction predictDevice(const ProcessTrace& run, int ownIndex, const Gpu& gpu,
-                               const Confidence& confidence) {
+DevicePrediction predictDevice(const ProcessTrace& run, int ownIndex, const Gpu& gpu, const Confidence& confidence) {
     const DeviceSetting setting{run.ledger, Place::onGpu(ownIndex), run.allocator, gpu.capacity,
                                 overheadOn(gpu, run.communicatorSizes)};
     const DeviceReplay replay = replayDevice(setting, setting.limit());
@@ -102,8 +101,7 @@ DevicePrediction predictDevice(const ProcessTrace& run, int ownIndex, const Gpu&
     device.atPeak[Category::AllocatorCache] += device.peak.reserved - peak.atPeak.total();
     device.atPeak[Category::Context] += setting.overhead.context;
     device.atPeak[Category::Nccl] += setting.overhead.nccl;
-    device.timeline =
-        makeDeviceTimeline(setting, peak.peakMoment, device.peak.reserved);
+    device.timeline = makeDeviceTimeline(setting, peak.peakMoment, device.peak.reserved);
     if (replay.firstFailure) {
         const LedgerEvent& event = run.ledger->events()[*replay.firstFailure];
         device.outOfMemory = {*replay.firstFailure, event.phase,

@@ -1,9 +1,9 @@
 #include "core/prediction/host_timeline.h"
 
 #include "core/plan/catalog/overheads.h"
-#include "core/trace/pinned_allocator.h"
 #include "core/prediction/sampling.h"
 #include "core/prediction/track.h"
+#include "core/trace/pinned_allocator.h"
 
 #include <algorithm>
 #include <mutex>

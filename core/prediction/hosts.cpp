@@ -1,6 +1,6 @@
 #include "core/plan/catalog/overheads.h"
-#include "core/prediction/predict_trace.h"
 #include "core/prediction/host_timeline.h"
+#include "core/prediction/predict_trace.h"
 #include "core/prediction/verdict.h"
 
 #include <algorithm>
@@ -104,8 +104,7 @@ std::vector<HostPrediction> predictHosts(const Trace& trace) {
         std::vector<HostTenant> tenants;
         for (std::size_t run = 0; run < runs.size(); ++run)
             if (copies[run] > 0)
-                tenants.push_back(
-                    {runs[run].ledger, replays[run], copies[run]});
+                tenants.push_back({runs[run].ledger, replays[run], copies[run]});
         HostPrediction host = predictHost(trace.hardware, std::move(tenants));
         host.nodes = std::move(nodes);
         addOrMergeHost(hosts, std::move(host));

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/base/finding.h"
-#include "core/trace/confidence.h"
 #include "core/prediction/timeline.h"
+#include "core/trace/confidence.h"
 
 #include <memory>
 #include <optional>

@@ -30,7 +30,8 @@ std::size_t SegmentPlacer::inherit(std::span<BlockId> blocks) {
         for (const RecordedSegments::Block& block : segment.blocks)
             sizes.push_back(block.size);
         allocator_.placeNextSegment(checkedProduct(segment.order, spacing_));
-        const std::vector<BlockId> ids = allocator_.adoptSegment(sizes, static_cast<int>(segment.stream), segment.isSmall);
+        const std::vector<BlockId> ids =
+            allocator_.adoptSegment(sizes, static_cast<int>(segment.stream), segment.isSmall);
         for (std::size_t index = 0; index < ids.size(); ++index) {
             if (segment.blocks[index].owner == AllocationId::None) {
                 allocator_.free(ids[index]);
@@ -45,7 +46,8 @@ std::size_t SegmentPlacer::inherit(std::span<BlockId> blocks) {
 
 BlockId SegmentPlacer::allocate(AllocationId id) {
     const bool tookSegment = nextTaken_ < segments_.taken.size() && segments_.taken[nextTaken_].request == id;
-    const std::int64_t address = checkedProduct(tookSegment ? segments_.taken[nextTaken_++].order : nextSpare_, spacing_);
+    const std::int64_t address =
+        checkedProduct(tookSegment ? segments_.taken[nextTaken_++].order : nextSpare_, spacing_);
     allocator_.placeNextSegment(address);
     const BlockId block = allocator_.allocate(ledger_[id].bytes, static_cast<int>(ledger_[id].stream));
     if (!tookSegment && block != BlockId::None && allocator_.addressOf(block) >= address)

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/prediction/timeline.h"
 #include "core/trace/caching_allocator.h"
 #include "core/trace/ledger.h"
-#include "core/prediction/timeline.h"
 
 namespace headroom {
 

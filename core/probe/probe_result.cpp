@@ -2,8 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/json_text.h"
-#include "core/plan/sharing.h"
 #include "core/base/platform/text_file.h"
+#include "core/plan/sharing.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,8 +1,8 @@
 #include "core/probe/progress_line.h"
 
 #include "core/base/format.h"
-#include "core/base/spelling.h"
 #include "core/base/platform/this_process.h"
+#include "core/base/spelling.h"
 
 #include <fmt/core.h>
 

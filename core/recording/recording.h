@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/base/allocator_options.h"
 #include "core/base/quantities.h"
 #include "core/recording/call_stacks.h"
-#include "core/base/allocator_options.h"
 
 #include <array>
 #include <memory>

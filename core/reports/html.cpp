@@ -1,5 +1,5 @@
-#include "core/reports/charts.h"
 #include "core/configs/embedded_plan.h"
+#include "core/reports/charts.h"
 #include "core/reports/report.h"
 
 #include <fmt/format.h>

@@ -10,10 +10,12 @@ namespace headroom::sim {
 
 /// A role that has a model of its own, with the framework that holds it.
 struct Run::ModelRole {
-    ModelRole(Run& run, Name name, const Plan& whole, std::vector<Finding>& findings, decltype(StrategyDriver::make) make, bool trains)
+    ModelRole(Run& run, Name name, const Plan& whole, std::vector<Finding>& findings,
+              decltype(StrategyDriver::make) make, bool trains)
         : whole(whole), slice(isSliced(whole) ? planOfStage(whole, run.pipelineStage_) : Plan()),
-          engine(run.devices_, plan(), name), network(makeNetwork(engine, plan())),
-          process{plan(), this->whole, run.rank_, engine, *network, findings, run.pipelineStage_, trains},
+          engine(run.devices_, plan(), name),
+          network(makeNetwork(engine, plan())), process{plan(),   this->whole, run.rank_,          engine,
+                                                        *network, findings,    run.pipelineStage_, trains},
           strategy(make(process)) {
         engine.hooks = strategy.get();
     }
@@ -34,7 +36,8 @@ struct Run::ModelRole {
 Run::Run(const Plan& whole, const StrategyDriver& driver, Rank rank, std::vector<Finding>& findings)
     : whole_(whole), rank_(rank),
       pipelineStage_(indexOf(rank) / (whole.cluster.worldSize() / whole.strategy->parallelism.pipeline())),
-      ledger_(spareLedger(expectedAllocations(*whole.model, whole, pipelineStage_) / whole.strategy->parallelism.pipeline())),
+      ledger_(spareLedger(expectedAllocations(*whole.model, whole, pipelineStage_) /
+                          whole.strategy->parallelism.pipeline())),
       devices_(ledger_, whole.strategy->spansGpus() ? whole.cluster.gpus : std::vector{whole.cluster.gpuOf(rank)}),
       trained_(std::make_unique<ModelRole>(*this, "trained", whole, findings, driver.make, true)) {
     if (whole.training.preference.value_or(Reference::Precomputed) != Reference::Precomputed)
@@ -46,8 +49,11 @@ Run::~Run() = default;
 /// As in DPOTrainer._compute_loss (trl/trainer/dpo_trainer.py), the reference scores a batch after the trained model.
 void Run::addReference(const StrategyDriver& driver, std::vector<Finding>& findings) {
     if (whole_.training.preference == Reference::SecondModel) {
-        frozen_.push_back(std::make_unique<ModelRole>(*this, "reference", planOfReference(whole_), findings, driver.makeFrozen, false));
-        trained_->process.afterForward = [&reference = *frozen_.back()](const Tensor& input) { reference.strategy->infer(input); };
+        frozen_.push_back(std::make_unique<ModelRole>(*this, "reference", planOfReference(whole_), findings,
+                                                      driver.makeFrozen, false));
+        trained_->process.afterForward = [&reference = *frozen_.back()](const Tensor& input) {
+            reference.strategy->infer(input);
+        };
         return;
     }
     // This reference has no weights of its own: it is the trained model with its adapters switched off.
@@ -109,7 +115,8 @@ ProcessTrace Run::finish(std::vector<Rank> ranks) {
                          .allocator = whole_.allocator,
                          .ledger = sharedUntilSpare(std::exchange(ledger_, {}))};
     process.communicatorSizes.insert(process.communicatorSizes.end(),
-                                     {parallelism.tensor, parallelism.context, parallelism.expert, parallelism.pipeline(),
+                                     {parallelism.tensor, parallelism.context, parallelism.expert,
+                                      parallelism.pipeline(),
                                       parallelism.splitsModel() ? whole_.cluster.worldSize() : 1});
     return process;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/trace/trace.h"
 #include "core/plan/plan.h"
+#include "core/trace/trace.h"
 
 #include <functional>
 

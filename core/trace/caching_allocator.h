@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/base/allocator_options.h"
 #include "core/trace/block_pool.h"
 #include "core/trace/unmapped_ranges.h"
-#include "core/base/allocator_options.h"
 
 #include <optional>
 #include <span>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/base/json_text.h"
-#include "core/plan/plan_document.h"
 #include "core/base/platform/text_file.h"
+#include "core/plan/plan_document.h"
 #include "tests/support/program.h"
 
 #include <QTest>

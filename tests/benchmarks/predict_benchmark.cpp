@@ -1,8 +1,8 @@
 // Prints the median processor seconds that reading and predicting a plan take inside a running program.
 
 #include "core/base/error.h"
-#include "core/plan/plan_document.h"
 #include "core/engine/predict.h"
+#include "core/plan/plan_document.h"
 #include "tests/benchmarks/timing.h"
 
 #include <fmt/core.h>

@@ -1,12 +1,12 @@
 // Shows how prediction and search scale, as ratios within one run, and exits with 1 if one misses its target.
 // tests/tools/compare_prediction_speed.py runs it after timing PyTorch.
 
-#include "core/whatif/advice/advise.h"
 #include "core/base/error.h"
 #include "core/base/json_text.h"
 #include "core/base/resources.h"
-#include "core/whatif/explore/search.h"
 #include "core/engine/predict.h"
+#include "core/whatif/advice/advise.h"
+#include "core/whatif/explore/search.h"
 #include "tests/benchmarks/timing.h"
 
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
+#include "core/base/platform/text_file.h"
 #include "core/configs/importing/origins.h"
 #include "core/configs/importing/settle.h"
-#include "core/base/platform/text_file.h"
 #include "core/engine/predict.h"
 #include "tests/exchange/samples.h"
 #include "tests/support/paths.h"

@@ -1,6 +1,6 @@
 #include "core/engine/trial.h"
-#include "core/trace/block_pool.h"
 #include "core/prediction/text/prediction_json.h"
+#include "core/trace/block_pool.h"
 #include "tests/support/random_plans.h"
 #include "tests/support/suite.h"
 

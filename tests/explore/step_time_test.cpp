@@ -1,6 +1,6 @@
 #include "core/plan/catalog/catalog.h"
-#include "core/whatif/explore/step_time.h"
 #include "core/plan/plan_document.h"
+#include "core/whatif/explore/step_time.h"
 #include "tests/support/examples.h"
 #include "tests/support/reference_cases.h"
 #include "tests/support/suite.h"

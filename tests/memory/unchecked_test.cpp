@@ -1,7 +1,7 @@
-#include "core/whatif/advice/advise.h"
-#include "core/whatif/explore/outcome.h"
 #include "core/prediction/text/headline.h"
 #include "core/prediction/text/prediction_json.h"
+#include "core/whatif/advice/advise.h"
+#include "core/whatif/explore/outcome.h"
 #include "tests/support/examples.h"
 #include "tests/support/suite.h"
 

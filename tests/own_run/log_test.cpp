@@ -1,6 +1,6 @@
+#include "core/base/platform/text_file.h"
 #include "core/evidence/logs/log_hardware.h"
 #include "core/evidence/logs/log_report.h"
-#include "core/base/platform/text_file.h"
 #include "tests/own_run/sample_snapshots.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"

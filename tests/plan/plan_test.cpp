@@ -1,12 +1,12 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/resources.h"
 #include "core/plan/plan.h"
 #include "core/plan/plan_document.h"
 #include "core/plan/schema.h"
 #include "core/plan/settings.h"
 #include "core/plan/strategy/deepspeed_options.h"
-#include "core/base/platform/text_file.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 

@@ -1,9 +1,9 @@
 #include "core/base/error.h"
 #include "core/base/json_text.h"
+#include "core/engine/predict.h"
 #include "core/plan/catalog/catalog.h"
 #include "core/plan/plan_document.h"
 #include "core/plan/strategy/strategy_kinds.h"
-#include "core/engine/predict.h"
 #include "tests/support/suite.h"
 
 #include <nlohmann/json.hpp>

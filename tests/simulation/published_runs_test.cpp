@@ -1,6 +1,6 @@
 #include "core/base/json_text.h"
-#include "core/evidence/published/accuracy_table.h"
 #include "core/base/platform/text_file.h"
+#include "core/evidence/published/accuracy_table.h"
 #include "tests/support/examples.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/plan/plan_document.h"
 #include "core/engine/predict.h"
+#include "core/plan/plan_document.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,5 @@
-#include "core/engine/trial.h"
 #include "core/base/error.h"
+#include "core/engine/trial.h"
 #include "tests/support/suite.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/timeline_chart.h"

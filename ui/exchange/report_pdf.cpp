@@ -3,8 +3,8 @@
 #include "core/base/json_text.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
-#include "core/reports/charts.h"
 #include "core/configs/embedded_plan.h"
+#include "core/reports/charts.h"
 #include "ui/widgets/text.h"
 
 #include <QBuffer>

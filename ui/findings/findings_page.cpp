@@ -1,7 +1,7 @@
 #include "ui/findings/findings_page.h"
 
-#include "core/whatif/advice/edits.h"
 #include "core/prediction/text/headline.h"
+#include "core/whatif/advice/edits.h"
 #include "ui/session/session.h"
 #include "ui/widgets/symbol_label.h"
 #include "ui/widgets/tab_order.h"

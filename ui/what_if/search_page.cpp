@@ -1,8 +1,8 @@
 #include "ui/what_if/search_page.h"
 
 #include "core/base/error.h"
-#include "core/whatif/explore/search_report.h"
 #include "core/prediction/text/headline.h"
+#include "core/whatif/explore/search_report.h"
 #include "ui/session/session.h"
 #include "ui/what_if/candidate_view.h"
 #include "ui/what_if/search_terms_dialog.h"

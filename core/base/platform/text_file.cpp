@@ -2,8 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/format.h"
-#include "core/base/unicode.h"
 #include "core/base/platform/descriptor.h"
+#include "core/base/unicode.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

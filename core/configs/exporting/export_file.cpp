@@ -1,5 +1,6 @@
 #include "core/configs/exporting/export_file.h"
 
+#include "core/base/platform/text_file.h"
 #include "core/base/secrets.h"
 #include "core/base/unicode.h"
 #include "core/base/words.h"
@@ -7,7 +8,6 @@
 #include "core/configs/importing/baseline.h"
 #include "core/plan/input_files.h"
 #include "core/plan/sharing.h"
-#include "core/base/platform/text_file.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

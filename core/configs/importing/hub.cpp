@@ -1,9 +1,9 @@
 #include "core/configs/importing/hub.h"
 
 #include "core/base/error.h"
+#include "core/base/platform/text_file.h"
 #include "core/base/spelling.h"
 #include "core/base/words.h"
-#include "core/base/platform/text_file.h"
 
 #include <fmt/format.h>
 

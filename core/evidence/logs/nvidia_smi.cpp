@@ -2,8 +2,8 @@
 
 #include "core/base/spelling.h"
 #include "core/base/unicode.h"
-#include "core/evidence/probes/hardware.h"
 #include "core/evidence/logs/log_text.h"
+#include "core/evidence/probes/hardware.h"
 
 #include <algorithm>
 #include <map>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/json.h"
 #include "core/base/gpu.h"
+#include "core/base/json.h"
 
 #include <string_view>
 #include <vector>

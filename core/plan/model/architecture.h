@@ -2,8 +2,8 @@
 
 #include "core/base/dtype.h"
 #include "core/base/finding.h"
-#include "core/base/shape.h"
 #include "core/base/model_ids.h"
+#include "core/base/shape.h"
 
 #include <array>
 #include <memory>

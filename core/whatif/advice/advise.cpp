@@ -1,8 +1,8 @@
 #include "core/whatif/advice/advise.h"
 
+#include "core/prediction/text/headline.h"
 #include "core/whatif/advice/advisor.h"
 #include "core/whatif/advice/edits.h"
-#include "core/prediction/text/headline.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
-#include "core/whatif/advice/advisor.h"
 #include "core/base/format.h"
 #include "core/plan/strategy/strategy_options.h"
 #include "core/prediction/verdict.h"
+#include "core/whatif/advice/advisor.h"
 
 #include <fmt/format.h>
 

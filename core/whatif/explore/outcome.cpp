@@ -1,7 +1,7 @@
 #include "core/whatif/explore/outcome.h"
 
-#include "core/engine/trial.h"
 #include "core/base/format.h"
+#include "core/engine/trial.h"
 #include "core/prediction/text/headline.h"
 
 #include <fmt/format.h>

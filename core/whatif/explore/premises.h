@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/plan/plan_document.h"
 #include "core/whatif/explore/locks.h"
 #include "core/whatif/explore/sharing.h"
-#include "core/plan/plan_document.h"
 
 namespace headroom {
 

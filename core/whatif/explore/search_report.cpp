@@ -1,10 +1,10 @@
 #include "core/whatif/explore/search_report.h"
 
-#include "core/whatif/advice/edits.h"
 #include "core/base/format.h"
 #include "core/base/spelling.h"
 #include "core/prediction/text/headline.h"
 #include "core/prediction/text/text_table.h"
+#include "core/whatif/advice/edits.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

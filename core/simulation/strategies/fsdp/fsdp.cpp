@@ -64,8 +64,8 @@ void FsdpStrategy::beforeForward(ModuleId module, std::span<Tensor> inputs) {
         return;
     preForward(unit);
     if (engine.tape == nullptr)
- return;
- units[unit].awaitsReduction = true;
+        return;
+    units[unit].awaitsReduction = true;
     inputs.front() = onBackward(inputs.front(), [this, unit] { finishBackward(unit); });
 }
 
