@@ -8,7 +8,7 @@ namespace {
 void settleDdp(const Plan& /*outline*/, Gathering& found) {
     if (found.usesAccelerate && found.hasRecipe && found.ddp.find(keys::ddp::findUnusedParameters) == nullptr)
         found.ddp.offer(
-            "find_unused_parameters",
+            keys::ddp::findUnusedParameters,
             byDefault(found.plan.isOn(keys::lora) || !found.plan.has(keys::checkpointing, Checkpointing::Full),
                       "Trainer looks for unused parameters under LoRA, or without checkpointing"));
     for (const auto& [key, option] : found.ddp.items())
