@@ -42,7 +42,7 @@ std::vector<GivenSetting> settingsAsAsked(const Arguments& arguments, HostMemory
     if (arguments.has("--host-memory") && hostMemory == HostMemoryOption::SetsThePlans) {
         const Json size = arguments.text("--host-memory");
         (void)JsonValue(&size, "--host-memory").size(limits::capacity); // so that a bad size is blamed on the option
-        add({"cluster.host_memory", arguments.text("--host-memory"), "--host-memory"});
+        add({keys::hostMemory.text(), arguments.text("--host-memory"), "--host-memory"});
     }
     return settings;
 }

@@ -38,7 +38,7 @@ GivenRun onGivenHardware(GivenRun run, const Arguments& arguments) {
         if (run.trace->source == TraceSource::Snapshot)
             throw InputError("--host-memory", "cannot apply to a snapshot's trace, which records only GPUs");
         (void)JsonValue(&size, "--host-memory").size(limits::capacity);
-        run.document = run.document.with("cluster.host_memory", size);
+        run.document = run.document.with(keys::hostMemory, arguments.text("--host-memory"));
     }
     if (!arguments.has("--gpus"))
         return run;

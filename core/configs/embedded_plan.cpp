@@ -114,10 +114,11 @@ std::optional<std::string> embeddedPlanText(std::string_view bytes) {
         if (!mentions(text.substr(0, 100), "\"report_format\""))
             return {};
         const PlanDocument report(parseJson(text));
-        const Json* plan = report.find("plans.0.plan");
-        if (plan == nullptr)
-            throw InputError({}, "is a report that holds no plan");
-        return formatJson(*plan);
+        if (const Json* entries = report.find("plans"); entries != nullptr && entries->is_array())
+            for (const Json& entry : *entries)
+                if (entry.contains("plan") && !entry["plan"].is_null()) // a snapshot's trace has none
+                    return formatJson(entry["plan"]);
+        throw InputError({}, "is a report that holds no plan");
     }
     if (const auto marked =
             isPdf || trimmed(text).starts_with('<') ? textBetween(text, planOpening, planClosing) : std::nullopt) {

@@ -39,7 +39,7 @@ GivenRun onGpus(GivenRun run, const std::string& gpus) {
         list.nodes = total == before.worldSize() ? before.nodes : total % usualNode == 0 ? total / usualNode : 1;
         count = total / *list.nodes;
     }
-    run.document = run.document.with("cluster.gpus", list.cards).with("cluster.nodes", list.nodes.value_or(1));
+    run.document = run.document.with(keys::gpus, list.cards).with(keys::nodes, list.nodes.value_or(1));
     return run;
 }
 

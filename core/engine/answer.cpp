@@ -4,6 +4,7 @@
 #include "core/base/json_text.h"
 #include "core/base/spelling.h"
 #include "core/engine/cluster_json.h"
+#include "core/plan/strategy/colossalai_options.h"
 #include "core/prediction/predict_trace.h"
 #include "core/trace/trace_file.h"
 
@@ -24,7 +25,7 @@ bool isBeyondTheCard(const Finding& finding) {
 PlanDocument carriedPlan(const Trace& trace) {
     const PlanDocument document = PlanDocument::parse(trace.plan);
     const Json hardware = clusterJson(trace.hardware);
-    return clusterJson(clusterOf(document)) == hardware ? document : document.with("cluster", hardware);
+    return clusterJson(clusterOf(document)) == hardware ? document : document.with(keys::cluster, hardware);
 }
 
 /// No figure depends on the plan, so one that is refused costs the trace only its advice.
@@ -37,7 +38,7 @@ void dropPlan(Trace& trace, const InputError& error) {
 
 /// Gemini's auto placement fills whatever card it finds.
 bool fillsItsCard(const PlanDocument& document) {
-    const Json* placement = document.find("strategy.placement_policy");
+    const Json* placement = document.find(keys::gemini::autoPlacement);
     return placement != nullptr && placement->is_string() && lowerCase(placement->get<std::string>()) == "auto";
 }
 

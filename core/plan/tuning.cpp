@@ -36,7 +36,7 @@ public:
         if (training_.quantization)
             quantize(*training_.quantization);
         if (model_.trainableCount().isZero())
-            throw InputError(training_.quantization ? "training.quantization" : "training.frozen_modules",
+            throw InputError(training_.quantization ? keys::quantization.text() : keys::frozenModules.text(),
                              training_.quantization ? "quantised weights cannot be trained, so this needs training.lora"
                                                     : "leaves nothing to train");
         putParametersInOrder();
@@ -64,7 +64,7 @@ private:
 
     /// As PEFT matches them: by the whole path, or by its last parts.
     [[nodiscard]] std::set<ModuleId> matching(const std::vector<std::string>& names,
-                                              const std::vector<ModuleId>& candidates, const char* key) const {
+                                              const std::vector<ModuleId>& candidates, KeyPath key) const {
         std::set<ModuleId> found;
         for (const std::string& name : names) {
             bool matches = false;
@@ -82,8 +82,8 @@ private:
                 if (!model_[module].parameters.empty() && !isIdle(module) &&
                     std::count(known.begin(), known.end(), model_[module].name) == 0)
                     known.push_back(model_[module].name);
-            throw InputError(key, fmt::format("{} matches no module of this {} model; use {}", quoteJson(name),
-                                              model_.family, listAlternatives(known)));
+            throw InputError(key.text(), fmt::format("{} matches no module of this {} model; use {}", quoteJson(name),
+                                                     model_.family, listAlternatives(known)));
         }
         return found;
     }
@@ -101,21 +101,21 @@ private:
         if (training_.lora || training_.quantization)
             freezeUnder(ModuleId::Root);
         if (training_.frozenLayers > std::ssize(model_.blocks))
-            throw InputError("training.frozen_layers", fmt::format("{} is more than the model's {} layers",
-                                                                   training_.frozenLayers, model_.blocks.size()));
+            throw InputError(keys::frozenLayers.text(), fmt::format("{} is more than the model's {} layers",
+                                                                    training_.frozenLayers, model_.blocks.size()));
         for (std::int64_t layer = 0; layer < training_.frozenLayers; ++layer)
             freezeUnder(model_.blocks[layer]);
         for (const ModuleId module : allModules())
             if (training_.frozenLayers > 0 && model_[module].kind == ModuleKind::Embedding &&
                 module < model_.blocks.front())
                 freezeUnder(module);
-        for (const ModuleId module : matching(training_.frozenModules, allModules(), "training.frozen_modules"))
+        for (const ModuleId module : matching(training_.frozenModules, allModules(), keys::frozenModules))
             freezeUnder(module);
     }
 
     void addAdapters(const Lora& lora, const std::vector<ModuleId>& layers) {
-        const std::set<ModuleId> copied = matching(lora.alsoTrained, allModules(), "training.lora.modules_to_save");
-        std::set<ModuleId> targets = matching(lora.targets, layers, "training.lora.targets");
+        const std::set<ModuleId> copied = matching(lora.alsoTrained, allModules(), keys::loraAlsoTrained);
+        std::set<ModuleId> targets = matching(lora.targets, layers, keys::loraTargets);
         for (const ModuleId layer : layers)
             if (lora.targets.empty() && layer != model_.head && !isIdle(layer))
                 targets.insert(layer);

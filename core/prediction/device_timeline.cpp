@@ -8,10 +8,24 @@
 namespace headroom {
 namespace {
 
+/// A recording that began mid-run opens by listing the tensors that were there already. This is the moment at which the
+/// list is complete. Earlier moments show the same, since the memory did not really climb from zero.
+Moment endOfInherited(const Ledger& ledger) {
+    if (!ledger.recorded)
+        return 0;
+    AllocationId last = AllocationId::None;
+    for (const RecordedSegments::Inherited& segment : ledger.recorded->inherited)
+        for (const RecordedSegments::Block& block : segment.blocks)
+            last = std::max(last, block.owner);
+    const auto made = std::ranges::find(ledger.events(), last, &LedgerEvent::allocation);
+    return last == AllocationId::None ? 0 : static_cast<Moment>(made - ledger.events().begin());
+}
+
 class DeviceTimeline final : public Timeline {
 public:
     DeviceTimeline(DeviceSetting setting, Moment peakMoment, Bytes mostReserved)
-        : setting_(std::move(setting)), peakMoment_(peakMoment), mostReserved_(mostReserved) {}
+        : setting_(std::move(setting)), start_(endOfInherited(*setting_.ledger)), peakMoment_(peakMoment),
+          mostReserved_(mostReserved) {}
 
     [[nodiscard]] Moment length() const override { return static_cast<Moment>(setting_.ledger->events().size()); }
     [[nodiscard]] Moment peakMoment() const override { return peakMoment_; }
@@ -19,13 +33,15 @@ public:
 
     [[nodiscard]] std::vector<TimelinePoint> sample(Moment begin, Moment end, int limit) const override {
         const Track& recorded = track();
-        return sampleExtremes(*this, begin, end, limit, [&](Moment moment) { return recorded.levelAt(moment); });
+        return sampleExtremes(*this, begin, end, limit,
+                              [&](Moment moment) { return recorded.levelAt(std::max(moment, start_)); });
     }
 
     [[nodiscard]] TimelinePoint at(Moment moment) const override {
         moment = within(moment);
-        const Usage usage = track().usageAt(moment);
-        const Level level = track().levelAt(moment);
+        const Moment shown = within(std::max(moment, start_));
+        const Usage usage = track().usageAt(shown);
+        const Level level = track().levelAt(shown);
         const Phase phase = moment < 0 ? Phase::Load : setting_.ledger->events()[moment].phase;
         TimelinePoint point{moment, phase, usage.bytes, usage.tensor, level.allocated, level.reserved};
         point.bytes[Category::AllocatorCache] += level.reserved - usage.bytes.total();
@@ -35,7 +51,7 @@ public:
     }
 
     [[nodiscard]] std::vector<LiveAllocation> liveAt(Moment moment) const override {
-        moment = within(moment);
+        moment = within(std::max(moment, start_));
         std::vector<LiveAllocation> rows;
         for (const Allocation* allocation : track().liveAt(moment))
             appendRows(rows, *allocation, allocation->bytes, 1, *setting_.ledger);
@@ -62,6 +78,7 @@ private:
     }
 
     DeviceSetting setting_;
+    Moment start_;
     Moment peakMoment_;
     Bytes mostReserved_;
     mutable std::once_flag recorded_;

@@ -4,6 +4,8 @@
 #include "core/trace/caching_allocator.h"
 #include "core/trace/ledger.h"
 
+#include <algorithm>
+
 namespace headroom {
 
 /// What the live requests of one device or host add up to, before any allocator has its say.
@@ -11,13 +13,17 @@ struct Usage {
     Breakdown bytes;
     Bytes tensor;
 
-    void add(const Allocation& allocation) { change(allocation, 1); }
-    void remove(const Allocation& allocation) { change(allocation, -1); }
+    void add(const Allocation& allocation) { change<1>(allocation); }
+    void remove(const Allocation& allocation) { change<-1>(allocation); }
 
 private:
-    void change(const Allocation& allocation, int sign) {
-        bytes[allocation.category] += (allocation.bytes - allocation.padding) * sign;
-        bytes[Category::Padding] += allocation.padding * sign;
+    template <int sign>
+    void change(const Allocation& allocation) {
+        bytes[allocation.category] += allocation.bytes * sign;
+        if (!allocation.padding.isZero()) {
+            bytes[allocation.category] -= allocation.padding * sign;
+            bytes[Category::Padding] += allocation.padding * sign;
+        }
         if (allocation.category == Category::Workspace)
             return;
         const bool onGpu = allocation.place.memory == Memory::Gpu;
@@ -49,11 +55,12 @@ private:
 /// The stretches of a ledger in one phase. Its moments are the indices of its events.
 inline std::vector<PhaseSpan> spansOf(const Ledger& ledger) {
     std::vector<PhaseSpan> spans;
-    Moment moment = 0;
-    for (const LedgerEvent& event : ledger.events()) {
-        if (spans.empty() || spans.back().phase != event.phase)
-            spans.push_back({event.phase, moment, moment});
-        spans.back().end = ++moment;
+    const std::vector<LedgerEvent>& events = ledger.events();
+    for (auto begin = events.begin(); begin != events.end();) {
+        const auto end = std::find_if(
+            begin, events.end(), [phase = begin->phase](const LedgerEvent& event) { return event.phase != phase; });
+        spans.push_back({begin->phase, begin - events.begin(), end - events.begin()});
+        begin = end;
     }
     return spans;
 }

@@ -274,8 +274,8 @@ private:
         add(Block::Paragraph,
             fmt::format("The figures assume {}that nothing else runs on the GPUs. They include {} for the CUDA context "
                         "and {} for NCCL. {}"
-                        "A plan is tight if it would not also finish with 5% of the card taken away, or the "
-                        "prediction's likely error if that is more.",
+                        "A plan is called tight if it fits, but would run out of memory on a card that is 5% "
+                        "smaller, or smaller by the prediction's likely error if that is more.",
                         answer.prediction.source == TraceSource::Simulation
                             ? "that every sequence has its full length and "
                             : "",

@@ -51,13 +51,23 @@ public:
 
     void erase(Bytes size, std::int64_t address) {
         const int bin = binOf(size);
-        bins_[bin].erase(bins_[bin].begin() + countFrom(bins_[bin], size, address) - 1);
-        if (bins_[bin].empty())
-            occupied_ &= ~(std::uint64_t{1} << bin);
+        eraseAt(bin, countFrom(bins_[bin], size, address) - 1);
+    }
+
+    /// For an entry that lowerBound() or after() has just given, which spares a second search.
+    void erase(const Entry* entry) {
+        const int bin = binOf(entry->size);
+        eraseAt(bin, entry - bins_[bin].data());
     }
 
 private:
     static constexpr int binCount = 64;
+
+    void eraseAt(int bin, std::ptrdiff_t index) {
+        bins_[bin].erase(bins_[bin].begin() + index);
+        if (bins_[bin].empty())
+            occupied_ &= ~(std::uint64_t{1} << bin);
+    }
 
     /// Two bins for each doubling, from the 512 bytes of the smallest block up.
     static int binOf(Bytes size) {

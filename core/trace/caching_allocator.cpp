@@ -104,7 +104,7 @@ BlockId CachingAllocator::takeCached(int pool, Bytes size) {
     const bool isTooLarge = size < maxSplitSize_ ? best.size >= maxSplitSize_ : best.size >= size + sharedSegment;
     if (isTooLarge)
         return BlockId::None;
-    cached.erase(best.size, best.address);
+    cached.erase(found);
     return best.block;
 }
 

@@ -78,7 +78,7 @@ private slots:
     void aTraceHoldsNoCredentialOrFolder() {
         const test::OwnFiles files;
         files.edit("model/config.json", "{", "{\"_name_or_path\": \"" + files.path() + "\", ");
-        files.edit("zero.json", "{", "{\"comet\": {\"api_key\": \"FAKE10dddd\"},");
+        files.edit("zero.json", "{\n", "{\"comet\": {\"api_key\": \"FAKE10dddd\"},\n");
         files.edit("run.yml", "base_model: model", "base_model: " + files.filePath("model"));
         QCOMPARE(runHeadroom({"import", files.filePath("run.yml"), "--gpus", "2xa10", "-o", files.plan(), "--force"})
                      .exitCode,
@@ -110,7 +110,8 @@ private slots:
         QVERIFY(runHeadroom({"predict", trace, "--gpus", "v100-32gb", "--json"}).output.contains("bf16_unsupported"));
 
         const QString moved = files.filePath("moved.trace");
-        QVERIFY(predicted({trace, "--gpus", "h100-80gb", "--save-trace", moved}) == predicted({moved}));
+        const Json whileSaving = predicted({trace, "--gpus", "h100-80gb", "--save-trace", moved});
+        QVERIFY(predicted({moved}) == whileSaving);
         QVERIFY(runHeadroom({"import", moved, "--json"}).output.contains("h100-80gb"));
         verifyRefused({"predict", trace, "--gpus", "8xa10"}, "--gpus: the trace is of a run on 4 GPUs, not 8");
         verifyRefused({"predict", trace, "--set", "micro_batch=2"}, "--set: cannot apply to a trace");
@@ -122,7 +123,7 @@ private slots:
         for (const char* strategy :
              {R"({"kind": "device_map"})", R"({"kind": "colossalai_gemini", "placement_policy": "auto"})"}) {
             files.setInPlan("strategy", parseJson(strategy));
-            const QString headline = runHeadroom({"predict", traceOfPlan(files), "--gpus", "a40"}).output;
+            const QString headline = runHeadroom({"predict", traceOfPlan(files), "--gpus", "a100-40gb"}).output;
             QVERIFY2(headline.contains("placement not checked"), qPrintable(headline));
             QVERIFY(QFile::remove(files.filePath("run.trace")));
         }

@@ -94,6 +94,15 @@ private slots:
         }
     }
 
+    void aRecordingThatBeganMidRunStartsAtWhatWasInUse() {
+        const auto folder = test::corpusPath("snapshots");
+        if (!folder)
+            QSKIP("no corpus");
+        const own_run::Snapshot snapshot = own_run::openSnapshot(*folder / "cs336-medium-ctx512-training.pickle");
+        const Prediction prediction = predictFrom(snapshot.trace());
+        QCOMPARE(prediction.devices.at(0).timeline->at(0).tensor, snapshot.devices[0].history.levelAt(0).requested);
+    }
+
     void otherHardwareGetsItsOwnVerdict() {
         const Trace trace = smallTrace();
         Cluster smaller = trace.hardware;

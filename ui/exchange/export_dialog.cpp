@@ -122,7 +122,7 @@ std::vector<ExportDialog::Offer> ExportDialog::offersAfter(const InputError& err
 
 void ExportDialog::addOffers(std::vector<Offer> own) {
     offers_ = std::move(own);
-    const Json* written = document_.find("strategy.kind");
+    const Json* written = document_.find(keys::strategyKind);
     const std::string kind =
         written != nullptr && written->is_string() ? plainKey(written->get<std::string>()) : "single";
     int first = offers_.empty() ? -1 : 0;

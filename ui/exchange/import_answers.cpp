@@ -17,7 +17,7 @@ namespace {
 QString labelOfQuestion(const std::string& key) {
     if (key == trainerQuestion || key == methodQuestion)
         return key == trainerQuestion ? QObject::tr("Trainer") : QObject::tr("Method");
-    for (const Setting& setting : applicableSettings(PlanDocument(Json::object()).with("training.lora", true)))
+    for (const Setting& setting : applicableSettings(PlanDocument(Json::object()).with(keys::lora, true)))
         if (setting.key == key)
             return toQt(setting.label);
     return toQt(key);

@@ -60,7 +60,8 @@ void paintTab(QPainter& painter, const QStyleOptionTab& tab) {
         painter.fillRect(tab.rect.adjusted(8, tab.rect.height() - 2, -8, 0), theme().accent);
     if (isIn(tab, QStyle::State_HasFocus) && isIn(tab, QStyle::State_KeyboardFocusChange))
         paintRounded(painter, tab.rect.adjusted(2, 3, -2, -5), Qt::NoBrush, theme().accent);
-    painter.setPen(selected || isIn(tab, QStyle::State_MouseOver) ? theme().text : theme().muted);
+    const QColor ink = selected || isIn(tab, QStyle::State_MouseOver) ? theme().text : theme().muted;
+    painter.setPen(isIn(tab, QStyle::State_Enabled) ? ink : mix(theme().surface, theme().muted, 0.45));
     painter.drawText(tab.rect, Qt::AlignCenter | Qt::TextHideMnemonic, tab.text);
 }
 
