@@ -1,0 +1,87 @@
+"""Tells the user's code from libraries, and names the place that a stack stands for."""
+
+from __future__ import annotations
+
+import functools
+import linecache
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from types import FrameType
+from typing import NamedTuple
+
+
+class Owner(Enum):
+    PLUMBING = 0  # the dry run, Python's own library, and most of PyTorch
+    LIBRARY = 1
+    USER = 2
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+    def place(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+class Origin(NamedTuple):
+    """The innermost frame that says what is being done, and the innermost of the user's own."""
+
+    inner: Site | None
+    user: Site | None
+
+    def describe(self, fallback: str = "allocation") -> str:
+        text = f"{self.inner.function} ({self.inner.place()})" if self.inner else fallback
+        return f"{text} from {self.user.place()}" if self.user and self.user != self.inner else text
+
+
+_PLUMBING = (os.path.dirname(__file__), sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen", "<eval")
+_TELLING_PARTS_OF_TORCH = ("/torch/optim/", "/torch/distributed/fsdp/", "/torch/nn/parallel/", "/torch/nn/utils/")
+
+
+@functools.cache
+def owner_of(file: str) -> Owner:
+    if "/site-packages/" in file or "/dist-packages/" in file:
+        is_telling = "-packages/torch/" not in file or any(part in file for part in _TELLING_PARTS_OF_TORCH)
+        return Owner.LIBRARY if is_telling else Owner.PLUMBING
+    return Owner.PLUMBING if file.startswith(_PLUMBING) else Owner.USER
+
+
+def origin_of(stack: Iterable[tuple[str, int, str]]) -> Origin:
+    """The stack is innermost first."""
+    inner = None
+    for frame in stack:
+        owner = owner_of(frame[0])
+        if owner is Owner.USER:
+            return Origin(inner or Site(*frame), Site(*frame))
+        if inner is None and owner is Owner.LIBRARY:
+            inner = Site(*frame)
+    return Origin(inner, None)
+
+
+def frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def here() -> Origin:
+    return origin_of((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames())
+
+
+def user_frames() -> list[FrameType]:
+    return [frame for frame in frames() if owner_of(frame.f_code.co_filename) is Owner.USER]
+
+
+def user_source() -> str:
+    """The text of the user's files that are on the stack, without comments."""
+    files = {frame.f_code.co_filename for frame in user_frames()}
+    return "\n".join(line.split("#")[0] for file in sorted(files) for line in linecache.getlines(file))

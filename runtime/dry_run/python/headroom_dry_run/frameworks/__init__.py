@@ -1,0 +1,1 @@
+"""What each framework needs in order to run without GPUs, peers, weights or a network."""

@@ -1,0 +1,65 @@
+"""The Hugging Face hub, from inside a sandbox that has no network.
+
+With --download, the hub's client talks to a mirror in this process, which asks Headroom for each page. Headroom gives
+only the header of a safetensors file. Without it, the client is offline and has the user's own cache.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import http.server
+import json
+import threading
+from typing import Any
+
+from .. import link, patches, settings
+
+
+@functools.lru_cache(maxsize=8)
+def _fetch(path: str) -> tuple[dict[str, Any], bytes]:
+    head, _, body = link.ask("fetch", path=path).partition(b"\n")
+    return json.loads(head), body
+
+
+class Mirror(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self) -> bytes:
+        head, body = _fetch(self.path)
+        self.send_response(head["status"])
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", f'"{hashlib.sha1(body, usedforsecurity=False).hexdigest()}"')
+        for name, key in (("X-Repo-Commit", "commit"), ("X-Error-Code", "error_code")):
+            if head.get(key):
+                self.send_header(name, head[key])
+        self.end_headers()
+        return body
+
+    def do_GET(self) -> None:
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+def adapt_constants(constants: Any) -> None:
+    if not settings.DOWNLOADS:
+        return
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mirror)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    constants.ENDPOINT = f"http://127.0.0.1:{server.server_port}"
+    constants.HUGGINGFACE_CO_URL_TEMPLATE = constants.ENDPOINT + "/{repo_id}/resolve/{revision}/{filename}"
+
+
+def _created(_original: Any, _api: Any, repo_id: str, *_: Any, **__: Any) -> Any:
+    from huggingface_hub import RepoUrl, constants
+
+    return RepoUrl(f"{constants.ENDPOINT}/{repo_id if '/' in repo_id else 'dry-run/' + repo_id}")
+
+
+def adapt_api(module: Any) -> None:
+    """A push could not leave the sandbox anyway. It is skipped, so that the script goes on."""
+    for name in ("upload_file", "upload_folder", "create_commit", "create_branch", "create_tag"):
+        patches.around(module.HfApi, name, patches.skip)
+    patches.around(module.HfApi, "create_repo", _created)
+    for name in ("upload_file", "upload_folder", "create_commit", "create_branch", "create_tag", "create_repo"):
+        setattr(module, name, getattr(module.api, name))

@@ -1,0 +1,147 @@
+"""Everything that is changed in PyTorch itself, right after it is imported."""
+
+from __future__ import annotations
+
+import atexit
+import multiprocessing.util
+import os
+import sys
+from typing import Any
+
+import torch
+
+from .. import batches, launchers, link, models, null_gpu, patches, process_groups, remarks, report
+from ..course import course
+from ..pace import pace
+from ..patches import Function
+from ..recorder import recorder
+from ..values import collectives, guesses, on_gpu, on_host, operators
+from . import checkpoints
+
+OLDEST_RELEASE = "2.6"
+_PACKAGE = os.path.dirname(patches.__file__)
+
+
+def _check_release() -> None:
+    where = f"{sys.executable} has PyTorch {torch.__version__}"
+    if torch.__version__ < OLDEST_RELEASE:
+        link.refuse(f"{where}, and a dry run needs {OLDEST_RELEASE} or later")
+    if (torch.version.cuda or "").split(".")[0] not in ("12", "13"):
+        link.refuse(f"{where}, and a dry run needs one that is built for CUDA 12 or 13, as `pip install torch` gives")
+
+
+def _wrap_operators() -> None:
+    keys = torch._C.DispatchKey
+    for operator in [*operators.cuda_operators("aten"), operators.Operator("aten::copy_")]:
+        function = operator.function
+        writes_values = operator.written or any("Tensor" in str(each.type) for each in function._schema.returns)
+        is_view = function.is_view or torch.Tag.inplace_view in function.tags or operator.name == "record_stream"
+        if (writes_values and not is_view) or operator.name in ("_local_scalar_dense", "equal"):
+            operators.wrap(operator, {keys.CUDA: on_gpu.handler_of(operator), keys.CPU: on_host.handle})
+    for operator in operators.cuda_operators("c10d"):
+        if operator.name in collectives.HANDLERS:
+            operators.wrap(operator, dict.fromkeys((keys.CUDA, keys.CPU), collectives.handle))
+    patches.around(torch.Tensor, "item", guesses.item)
+
+
+def _new_optimizer(original: Function, optimizer: torch.optim.Optimizer, *args: Any, **options: Any) -> None:
+    course.begin_setup()
+    original(optimizer, *args, **options)
+    models.optimizers.add(optimizer)
+
+
+def _state_dict(original: Function, *args: Any, **options: Any) -> Any:
+    course.begin_save()
+    return original(*args, **options)
+
+
+def _follow_course() -> None:
+    from torch.nn.modules import module
+    from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+    course.after_update, course.before_pass = pace.after_update, pace.before_pass
+    module.register_module_forward_pre_hook(batches.note_model_input)
+    module.register_module_forward_pre_hook(course.module_begins)
+    module.register_module_forward_hook(course.module_ends, always_call=True)
+    register_optimizer_step_pre_hook(course.optimizer_begins)
+    patches.around(torch.autograd, "_engine_run_backward", course.backward)
+    patches.around(torch.optim.Optimizer, "__init__", _new_optimizer)
+    patches.around(torch.nn.Module, "state_dict", _state_dict)
+    patches.around(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", batches.next_batch)
+
+
+def _empty_cache(original: Function) -> None:
+    course.note_emptied_cache()
+    original()
+
+
+def _reset_peaks(original: Function, *args: Any) -> None:
+    recorder.keep_peaks()
+    original(*args)
+
+
+def _hide_own_frames(error: BaseException | None) -> None:
+    """Leaves the traceback that a real run would show, unless the fault is the dry run's own."""
+    while error is not None:
+        entries, entry = [], error.__traceback__
+        while entry is not None:
+            entries.append(entry)
+            entry = entry.tb_next
+        files = [each.tb_frame.f_code.co_filename for each in entries]
+        if files and not (files[-1].startswith(_PACKAGE) and files[-1] != operators.__file__):
+            shown = None
+            for each, file in reversed(list(zip(entries, files))):
+                if not file.startswith(_PACKAGE) and each.tb_frame.f_code.co_name != "redispatch":
+                    each.tb_next, shown = shown, each
+            error.__traceback__ = shown
+        error = error.__cause__ or error.__context__
+
+
+def _on_uncaught_error(original: Function, kind: type, error: BaseException, _traceback: Any) -> None:
+    _hide_own_frames(error)
+    original(kind, error, error.__traceback__)
+    if isinstance(error, torch.OutOfMemoryError):  # the null GPU never runs out, so the script set a limit itself
+        message = f"PyTorch ran out of memory under the script's own limit: {str(error).split('. ')[1]}."
+        remarks.note("memory_fraction", message, "problem", stops_the_run=True)
+        report.stop()
+    for call in null_gpu.unanswered_calls():
+        link.hint(f"The null GPU does not answer {call}.")
+    for finding in remarks.findings:
+        if finding["id"] == "made_up_value":
+            link.hint(finding["message"])
+
+
+def _start_on_gpus() -> None:
+    recorder.start_on_gpus()
+    report.allow_sending()
+    multiprocessing.util.Finalize(None, report.send, exitpriority=0)  # a forked process runs no atexit handlers
+    link.send("progress", text="loading the model")
+
+
+def _record() -> None:
+    recorder.start_on_host()
+    torch.cuda._lazy_call(_start_on_gpus)
+    atexit.register(report.send)
+    patches.around(sys, "excepthook", _on_uncaught_error)
+    patches.around(torch._C, "_cuda_emptyCache", _empty_cache)
+    patches.around(torch._C, "_cuda_resetPeakMemoryStats", _reset_peaks)
+    # The recorder owns the history, and counts from these counters.
+    patches.around(torch._C, "_cuda_resetAccumulatedMemoryStats", patches.skip)
+    patches.around(torch.cuda.memory, "_record_memory_history", patches.skip)
+
+
+def adapt(_torch: Any) -> None:
+    _check_release()
+    _wrap_operators()
+    _follow_course()
+    _record()
+    process_groups.install()
+    checkpoints.adapt_pickles()
+    for owner in (torch.multiprocessing, sys.modules["torch.multiprocessing.spawn"]):
+        patches.around(owner, "start_processes", launchers.start_processes)
+
+
+def hide_from_compiler(trace_rules: Any) -> None:
+    """Or torch.compile would try to compile the wrappers around kernels."""
+    trace_rules.SKIP_DIRS.append(os.path.dirname(operators.__file__))
+    trace_rules._recompile_re()

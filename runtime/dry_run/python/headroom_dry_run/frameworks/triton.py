@@ -1,0 +1,26 @@
+"""Triton's kernels compute nothing here either, so they are not compiled."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from .. import patches
+from ..patches import Function
+
+
+def _run(original: Function, kernel: Any, *args: Any, **options: Any) -> Any:
+    if options.get("warmup") or "torch" not in sys.modules:  # the caller wants the compiled kernel itself
+        return original(kernel, *args, **options)
+    from ..values import contents
+
+    # What it writes is not known. Its floats are taken as written, and so are whole numbers that are still all zero.
+    for tensor in contents.tensors_in((*args, *options.values())):
+        if tensor.is_cuda and contents.state_of(tensor).has_values and tensor.numel() > 0:
+            if tensor.is_floating_point() or not contents.on_host(tensor).any():
+                contents.mark(tensor, contents.State(contents.Grade.MADE_UP, not tensor.is_floating_point()))
+    return None
+
+
+def adapt(jit: Any) -> None:
+    patches.around(jit.JITFunction, "run", _run)

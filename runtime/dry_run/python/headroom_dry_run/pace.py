@@ -1,0 +1,99 @@
+"""Decides when a loop of the user's own has shown enough, and brings its evaluation and saving forward."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from . import call_sites, remarks, report, settings
+from .course import course
+
+_INTERVAL = re.compile(r"(eval|val|valid|validation|test|save|ckpt|checkpoint).*(interval|every|freq|_steps)", re.IGNORECASE)
+_EVALUATION_LENGTH = re.compile(r"(eval|val)_(iters|batches)$")
+_MENTIONS = {
+    "evaluate": ("evaluation", re.compile(r"\.eval\(\)|\.evaluate\(")),
+    "save": ("saving", re.compile(r"torch\.save\(|save_pretrained\(|save_file\(|\.save_state\(|save_checkpoint\(")),
+}
+SPARE_STEPS = 3  # for a script that evaluates or saves only after some epochs
+MOST_PASSES_WITHOUT_UPDATE = 4096
+MOST_PASSES_AFTER_TRAINING = 64
+
+
+def _namespaces(value: Any, path: str, depth: int) -> Iterator[tuple[dict[str, Any], str]]:
+    """An object's attributes and those of the settings that it holds, such as `args` or `self.checkpointer`."""
+    names = value if type(value) is dict else getattr(value, "__dict__", None)
+    if type(names) is not dict or callable(value) or isinstance(value, type(re)):
+        return
+    yield names, path
+    for name, inner in list(names.items()) if depth > 0 and len(names) < 1000 else ():
+        if isinstance(name, str) and not name.startswith("_"):
+            yield from _namespaces(inner, name, depth - 1)
+
+
+def _lower_settings(pattern: re.Pattern[str], to: int) -> list[tuple[dict[str, Any], str, int]]:
+    """Lowers the script's whole numbers whose names match. Returns what they were."""
+    changed = []
+    for frame in call_sites.user_frames():
+        for scope in (frame.f_globals, frame.f_locals):
+            nested = [each for name, value in list(scope.items()) for each in _namespaces(value, name, 2)]
+            for names, path in [(scope, ""), *nested]:
+                for name, value in list(names.items()):
+                    if type(value) is int and value > to and pattern.search(f"{path}_{name}"[-len(str(name)) - 16 :]):
+                        changed.append((names, name, value))
+                        names[name] = to
+        if hasattr(ctypes.pythonapi, "PyFrame_LocalsToFast"):  # before Python 3.13, f_locals is a copy
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+    return changed
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.is_managed = False  # by a framework's trainer, which is told when to evaluate, save and stop
+        self.has_finished_training = False
+        self.ends_epoch = False
+        self._source = ""
+        self._intervals: list[tuple[dict[str, Any], str, int]] = []
+        self._has_shortened_evaluation = False
+
+    def missing_stages(self) -> list[str]:
+        """Those that the script has code for, and that have not been seen."""
+        missing = [stage for stage in _MENTIONS if stage not in course.phases_seen]
+        return [stage for stage in missing if _MENTIONS[stage][1].search(self._source)]
+
+    def after_update(self) -> None:
+        if self.is_managed:
+            return
+        self._source = self._source or call_sites.user_source()
+        for names, name, value in self._intervals if not self.missing_stages() else ():
+            names[name] = value
+        if course.steps == settings.STEPS - 1:
+            self._intervals = _lower_settings(_INTERVAL, 1)
+        self.ends_epoch = course.steps >= settings.STEPS - 1 and bool(self.missing_stages())
+
+    def before_pass(self) -> None:
+        if self.is_managed:
+            return
+        if course.phase == "evaluate" and not self._has_shortened_evaluation:
+            self._has_shortened_evaluation = True
+            _lower_settings(_EVALUATION_LENGTH, 2)
+        if self.has_finished_training and course.passes > MOST_PASSES_AFTER_TRAINING:
+            remarks.note("rest_not_played", "The script kept calling the model after training, and was stopped there.")
+            report.stop()
+        if course.passes > MOST_PASSES_WITHOUT_UPDATE:
+            self.stop()
+        if course.phase == "forward" and not self.has_finished_training:
+            has_shown_all = course.steps >= settings.STEPS and not self.missing_stages()
+            if has_shown_all or course.most_updates() >= (settings.STEPS + SPARE_STEPS) * (1 if course.steps > 1 else 4):
+                self.stop()
+
+    def stop(self) -> None:
+        for stage in self.missing_stages():
+            word = _MENTIONS[stage][0]
+            message = f"The script has code for {word}, which it had not reached after {course.steps} steps."
+            remarks.doubt("stage_not_reached", word, f"the dry run did not reach {word}", message)
+        report.stop()
+
+
+pace = Pace()

@@ -1,0 +1,197 @@
+"""Turns PyTorch's allocator history and the null GPU's host events into one list of allocations and events.
+
+The history says nothing of stages or modules. So the script's course is written down as marks, each with the number of
+allocator events so far, and the two are merged whenever the history is drained.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from . import call_sites, null_gpu
+from .call_sites import Origin, Site
+from .models import Place
+
+# What a tensor is, if it outlives the stage that made it.
+_SURVIVORS = {"forward": "activations", "backward": "gradients", "optimizer": "optimizer_state"}
+_MADE_TO_LAST = {"load": "parameters", "setup": "buffers"}
+_LOSS = re.compile(r"cross_entropy|log_softmax|nll_loss|CausalLMLoss|compute_loss|_logps|_loss$")
+_STAGING = re.compile(r"all_?gather|unshard|reduce|bucket|alloc_storage|partition|fetch|post_backward")
+_SHARDING_CODE = ("/torch/distributed/", "/torch/nn/parallel/", "/deepspeed/runtime/")
+
+_history = torch.cuda.memory._record_memory_history
+
+
+@dataclass
+class Allocation:
+    name: str
+    place: Place | None
+    category: str
+    size: int
+    memory: str = "gpu"
+    device: int = 0
+    stream: int = 0
+    tensor: tuple[str, tuple[int, ...]] | None = None  # its type and shape, once a known tensor is found in it
+    is_labelled: bool = False
+
+
+@dataclass
+class Mark:
+    """How things stand from here to the next mark."""
+
+    phase: str = "load"
+    is_first_step: bool = False
+    place: Place | None = None
+    in_module: bool = False
+    user: Site | None = None  # for the backward pass, whose thread has no Python stack
+    empties_cache: bool = False
+    counts: dict[int, int] = field(default_factory=dict)
+    host_events: list[null_gpu.HostEvent] = field(default_factory=list)
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.allocations: list[Allocation] = []
+        self.stages: list[tuple[str, list[Any]]] = [("load", [])]
+        self.live: dict[int, int] = {}  # by address
+        self.peak_reserved: dict[int, int] = {}
+        self.allocator_settings: dict[str, Any] = {}
+        self.is_on = False
+        self._lock = threading.RLock()
+        self._marks: list[Mark] = []
+        self._now = Mark()
+        self._counts: dict[int, int] = {}
+        self._in_use: dict[int, int] = {}
+        self._young: set[int] = set()
+        self._young_in_module: set[int] = set()
+        self._streams = {0: 0}
+        self._host_origins: dict[int, list[Origin]] = {}
+
+    def start_on_host(self) -> None:
+        null_gpu.listen_to_host(lambda address: self._host_origins.setdefault(address, []).append(call_sites.here()))
+
+    def start_on_gpus(self) -> None:
+        self.is_on = True
+        _history(None)
+        _history("all", context="alloc", stacks="python")
+
+    def mark(self, mark: Mark) -> None:
+        with self._lock:
+            for device in null_gpu.devices_used() if self.is_on else ():
+                counts = torch._C._cuda_memoryStats(device)["allocation"]["all"]
+                mark.counts[device] = counts["allocated"] + counts["freed"]
+            mark.host_events = null_gpu.take_host_events()
+            self._marks.append(mark)
+
+    def keep_peaks(self) -> None:
+        for device in null_gpu.devices_used() if self.is_on else ():
+            peak = torch._C._cuda_memoryStats(device)["reserved_bytes"]["all"]["peak"]
+            self.peak_reserved[device] = max(self.peak_reserved.get(device, 0), peak)
+
+    def drain(self) -> None:
+        """Brings `allocations` and `live` up to date."""
+        with self._lock:
+            histories: dict[int, list[dict[str, Any]]] = {}
+            if self.is_on:
+                snapshot = torch.cuda.memory._snapshot()
+                self.start_on_gpus()
+                self.allocator_settings = snapshot["allocator_settings"]
+                histories = {device: events[::-1] for device, events in enumerate(snapshot["device_traces"]) if events}
+            marks, self._marks = self._marks, []
+            for mark in marks:
+                for device, count in mark.counts.items():
+                    self._play(device, histories.get(device, []), count)
+                self._play_host(mark.host_events)
+                self._enter(mark)
+            for device, events in histories.items():
+                self._play(device, events, None)
+            self._play_host(null_gpu.take_host_events())
+
+    def _enter(self, mark: Mark) -> None:
+        if self._now.in_module and not mark.in_module:
+            self._settle(self._young_in_module, "activations")
+        if mark.phase != self._now.phase:
+            self._settle(self._young, _SURVIVORS.get(self._now.phase, "temporaries"))
+        stage = "first_step" if mark.is_first_step and mark.phase in _SURVIVORS else mark.phase
+        if stage != self.stages[-1][0]:
+            self.stages.append((stage, []))
+        if mark.empties_cache:
+            self.stages[-1][1].append("empty_cache")
+        self._now = mark
+
+    def _settle(self, young: set[int], category: str) -> None:
+        for number in young:
+            if self.allocations[number].category == "temporaries":
+                self.allocations[number].category = category
+        young.clear()
+
+    def _play(self, device: int, reversed_events: list[dict[str, Any]], until: int | None) -> None:
+        count = self._counts.get(device, 0)
+        while reversed_events and (until is None or count < until):
+            event = reversed_events.pop()
+            action, address = event["action"], event.get("addr", 0)
+            if action == "alloc":
+                count += 1
+                self._allocate_on_gpu(device, event)
+            elif action == "free_requested":
+                count += 1
+                following = reversed_events[-1] if reversed_events else {}
+                self._free(address, following.get("action") != "free_completed" or following["addr"] != address)
+            elif action == "free_completed" and address in self._in_use:
+                self.stages[-1][1].append(["reusable", self._in_use.pop(address)])
+        self._counts[device] = count
+
+    def _allocate_on_gpu(self, device: int, event: dict[str, Any]) -> None:
+        frames = event.get("frames", ())
+        origin = call_sites.origin_of((frame["filename"], frame["line"], frame["name"]) for frame in frames)
+        is_loss = any(_LOSS.search(frame["name"]) for frame in frames[:8] if frame["name"] != "compute_loss")
+        allocation = self._allocate(event["addr"], event["size"], origin, is_loss)
+        allocation.device = device
+        allocation.stream = self._streams.setdefault(event["stream"], len(self._streams))
+
+    def _allocate(self, address: int, size: int, origin: Origin, is_loss: bool = False) -> Allocation:
+        self._free(address)  # only if another thread freed it while the history was being drained
+        now, inner = self._now, origin.inner
+        category = _MADE_TO_LAST.get(now.phase, "temporaries")
+        if category == "temporaries" and inner and any(part in inner.file for part in _SHARDING_CODE):
+            category = "buffers" if now.phase != "optimizer" and _STAGING.search(inner.function) else category
+        elif category == "temporaries" and (is_loss or (now.place is not None and now.place.is_head)):
+            category = "logits"
+        name = Origin(inner, origin.user or now.user).describe("backward" if now.phase == "backward" else "allocation")
+        number = len(self.allocations)
+        self.allocations.append(Allocation(name, now.place, category, size))
+        self.live[address] = number
+        (self._young_in_module if now.in_module else self._young).add(number)
+        self.stages[-1][1].append(number)
+        return self.allocations[-1]
+
+    def _free(self, address: int, is_in_use: bool = False) -> None:
+        number = self.live.pop(address, None)
+        if number is None:
+            return
+        self._young.discard(number)
+        self._young_in_module.discard(number)
+        if is_in_use:
+            self._in_use[address] = number
+        self.stages[-1][1].append(["free_in_use", number] if is_in_use else -1 - number)
+
+    def _play_host(self, events: list[null_gpu.HostEvent]) -> None:
+        for event in events:
+            if event.action == null_gpu.Action.ALLOCATE:
+                origins = self._host_origins.get(event.address)
+                allocation = self._allocate(event.address, event.size, origins.pop(0) if origins else Origin(None, None))
+                allocation.memory = "page_locked" if event.kind == null_gpu.Kind.PINNED else "host"
+            elif event.action == null_gpu.Action.RELEASE:
+                self._free(event.address)
+            elif event.address in self.live:
+                self.allocations[self.live[event.address]].memory = "page_locked"
+            else:  # memory that a library allocated by itself
+                self._allocate(event.address, event.size, Origin(None, None)).memory = "page_locked"
+
+
+recorder = Recorder()

@@ -1,0 +1,1 @@
+"""Gives tensors just enough of their values for a script's control flow to work."""

@@ -1,0 +1,70 @@
+"""Operators on large float tensors on the host. Those that were never filled stay so, and take no memory or time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map
+
+from . import on_gpu
+from .contents import MOST_FLOATS_ON_HOST, is_hollow, tensors_in
+from .operators import Call
+
+# Masks are made with torch.ones. Weights this large start from zeros or random numbers.
+MOST_FILLED = 1 << 24
+_PACKED_WEIGHTS = (torch.uint8, torch.int8, torch.int32)
+
+
+def _is_weight(tensor: torch.Tensor) -> bool:
+    return (tensor.is_floating_point() or tensor.dtype in _PACKED_WEIGHTS) and is_hollow(tensor)
+
+
+def _shapes_only(call: Call) -> Any:
+    """Allocates the results, whose shapes the meta kernel gives, and computes nothing."""
+    originals = {}
+
+    def to_meta(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return None if isinstance(value, torch.Generator) else value
+        twin = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+        originals[id(twin)] = (twin, value)
+        return twin
+
+    def allocate(shaped: Any) -> Any:
+        if not isinstance(shaped, torch.Tensor):
+            return shaped
+        if id(shaped) in originals:
+            made = originals[id(shaped)][1]
+            made = made if made.shape == shaped.shape else made.resize_(shaped.shape)
+        else:
+            made = torch.empty_strided(shaped.shape, shaped.stride(), dtype=shaped.dtype, device="cpu")
+        if made.numel() <= MOST_FLOATS_ON_HOST:
+            made.fill_(1 if made.is_floating_point() else 0)
+        return made
+
+    return tree_map(allocate, call.operator.function(*tree_map(to_meta, call.args), **tree_map(to_meta, call.options)))
+
+
+def handle(call: Call) -> Any:
+    large = [each for each in tensors_in((*call.args, *call.options.values())) if each.numel() > MOST_FLOATS_ON_HOST]
+    if not large:
+        return call.run()
+    name = call.operator.name
+    if name == "fill_" and large[0].numel() <= MOST_FILLED and call.args[1] != 0:
+        return call.run()
+    sources = [each for each in call.inputs() if each.numel() > MOST_FLOATS_ON_HOST]
+    targets = call.targets()
+    if not (all(map(_is_weight, sources)) if sources else all(map(_is_weight, large)) and large[0].is_floating_point()):
+        return call.run()
+    if name in ("eq", "ne") and on_gpu.tests_for_overflow(call):
+        is_true = (name == "eq") == isinstance(call.args[1], torch.Tensor)
+        return _shapes_only(call).fill_(True) if is_true else _shapes_only(call)
+    if name == "copy_" and targets[0].dtype in (torch.int64, torch.bool):
+        return targets[0].zero_()
+    if name.endswith("_") and targets:
+        return targets[0] if call.operator.function._schema.returns else None
+    try:
+        return _shapes_only(call)
+    except (RuntimeError, NotImplementedError):  # no meta kernel, or a shape that depends on values
+        return call.run()
