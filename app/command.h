@@ -18,6 +18,7 @@ struct Argument {
         Flag,
         Value,
         Values, ///< several positionals, or an option that may be repeated
+        Rest,   ///< every word after "--", unread
     };
     std::string name; ///< "PLAN" for a positional, "--json" for an option
     std::string help;

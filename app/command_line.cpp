@@ -14,6 +14,10 @@ namespace {
 
 void declareArgument(CLI::App& parser, const Argument& argument) {
     const std::string names = argument.shortName.empty() ? argument.name : argument.shortName + "," + argument.name;
+    if (argument.kind == Argument::Kind::Rest) {
+        parser.footer("-- " + argument.name + "...\n  " + argument.help);
+        return;
+    }
     if (argument.kind == Argument::Kind::Flag) {
         parser.add_flag(names, argument.help)->disable_flag_override();
         return;
@@ -29,10 +33,10 @@ void declareArgument(CLI::App& parser, const Argument& argument) {
         option->expected(1, -1)->allow_extra_args();
 }
 
-Arguments collectArguments(const CLI::App& parser, const Command& command) {
+Arguments collectArguments(const CLI::App& parser, const Command& command, const std::vector<std::string>& rest = {}) {
     std::map<std::string, std::vector<std::string>> given;
     for (const Argument& argument : command.arguments) {
-        std::vector<std::string> values = parser.get_option(argument.name)->results();
+        std::vector<std::string> values = argument.kind == Argument::Kind::Rest ? rest : parser.get_option(argument.name)->results();
         if (values.empty())
             continue;
         if (argument.kind == Argument::Kind::Value && values.size() > 1)
@@ -84,9 +88,12 @@ bool parseWords(CLI::App& parser, const std::vector<Argument>& arguments, std::v
 
 Request parseCommand(const Command& command, const std::vector<std::string>& words) {
     CLI::App parser(command.summary, "headroom " + command.name);
-    if (!parseWords(parser, command.arguments, words))
+    const bool takesRest = std::ranges::count(command.arguments, Argument::Kind::Rest, &Argument::kind) > 0;
+    const auto dashes = takesRest ? std::ranges::find(words, "--") : words.end();
+    if (!parseWords(parser, command.arguments, {words.begin(), dashes}))
         return {.text = parser.help()};
-    return {.command = &command, .arguments = collectArguments(parser, command)};
+    return {.command = &command,
+            .arguments = collectArguments(parser, command, {dashes == words.end() ? dashes : dashes + 1, words.end()})};
 }
 
 std::string overview() {

@@ -3,6 +3,7 @@
 namespace headroom {
 
 Command predictCommand();
+Command dryRunCommand();
 Command probeCommand();
 Command balanceCommand();
 std::vector<Command> whatIfCommands();
@@ -14,7 +15,7 @@ Command schemaCommand();
 
 std::span<const Command> allCommands() {
     static const std::vector<Command> commands = [] {
-        std::vector<Command> all{predictCommand()};
+        std::vector<Command> all{predictCommand(), dryRunCommand()};
         for (const std::vector<Command>& group : {whatIfCommands(),
                                                   {balanceCommand(), probeCommand()},
                                                   ownRunCommands(),

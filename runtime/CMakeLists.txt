@@ -1,3 +1,12 @@
+# What a dry run puts into its sandbox. The build tree has it where an installation does, relative to bin.
+set(HEADROOM_DRY_RUN_KIT "${PROJECT_BINARY_DIR}/lib/headroom/dry-run" CACHE INTERNAL "")
+file(MAKE_DIRECTORY "${HEADROOM_DRY_RUN_KIT}")
+foreach(part python supervise.sh)
+    file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/dry_run/${part}" "${HEADROOM_DRY_RUN_KIT}/${part}" SYMBOLIC)
+endforeach()
+file(CREATE_LINK libcuda.so.1 "${HEADROOM_DRY_RUN_KIT}/libnvidia-ml.so.1" SYMBOLIC)
+add_subdirectory(null_gpu)
+
 find_package(OpenBLAS CONFIG REQUIRED)
 find_package(Gloo CONFIG REQUIRED)
 

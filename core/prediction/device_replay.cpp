@@ -16,7 +16,8 @@ class DevicePlayer {
 public:
     DevicePlayer(const DeviceSetting& setting, Bytes limit, std::vector<Level>* levels)
         : ledger_(*setting.ledger), place_(setting.place), allocator_(setting.allocator, limit, setting.capacity),
-          blocks_(ledger_.allocations().size(), BlockId::None), levels_(levels) {
+          blocks_(ledger_.allocations().size(), BlockId::None), levels_(levels),
+          repeatsStep_(setting.repeatsStep && !ledger_.recorded), streamsKeepUp_(setting.streamsKeepUp) {
         if (ledger_.recorded)
             inheritedLeft_ = placer_.emplace(ledger_, setting.capacity, allocator_).inherit(blocks_);
     }
@@ -24,7 +25,7 @@ public:
     DeviceReplay run() {
         const std::vector<PhaseSpan> spans = spansOf(ledger_);
         const auto isSteady = [](const PhaseSpan& span) { return isSteadyStep(span.phase); };
-        const auto stepBegin = placer_ ? spans.end() : std::find_if(spans.begin(), spans.end(), isSteady);
+        const auto stepBegin = !repeatsStep_ ? spans.end() : std::find_if(spans.begin(), spans.end(), isSteady);
         const auto stepEnd = std::find_if_not(stepBegin, spans.end(), isSteady);
         play({spans.begin(), stepBegin});
         if (stepBegin != stepEnd)
@@ -68,6 +69,10 @@ private:
         case LedgerEvent::Kind::Synchronize:
             allocator_.synchronize();
             return false;
+        case LedgerEvent::Kind::ReuseOldest:
+            if (event.gpu == place_.gpu)
+                allocator_.reuseOldest();
+            return false;
         case LedgerEvent::Kind::EmptyCache:
             allocator_.emptyCache();
             return false;
@@ -95,7 +100,7 @@ private:
         const BlockId block = std::exchange(blockOf(event.allocation), BlockId::None);
         if (block == BlockId::None)
             return;
-        if (event.kind == LedgerEvent::Kind::Free)
+        if (event.kind == LedgerEvent::Kind::Free || streamsKeepUp_)
             allocator_.free(block);
         else
             allocator_.freeInUse(block);
@@ -176,6 +181,8 @@ private:
     CachingAllocator allocator_;
     std::vector<BlockId> blocks_; ///< by allocation; None unless it is live on this GPU
     std::vector<Level>* levels_;
+    bool repeatsStep_;
+    bool streamsKeepUp_;
     std::optional<SegmentPlacer> placer_; ///< for a recording
     std::size_t inheritedLeft_ = 0;       ///< allocations that have their blocks already, and have not been counted yet
     Usage usage_;

@@ -16,6 +16,8 @@ struct DeviceSetting {
     AllocatorOptions allocator;
     Bytes capacity;
     GpuOverhead overhead;
+    bool repeatsStep = true;     ///< a recording has as many steps as it needs
+    bool streamsKeepUp = false; ///< every block is reusable as soon as it is freed
 
     [[nodiscard]] Bytes limit() const { return capacity - overhead.total(); }
 };

@@ -75,9 +75,23 @@ void capReserved(DevicePrediction& device, Bytes limit) {
         cap(figures.peak);
 }
 
-DevicePrediction predictDevice(const ProcessTrace& run, int ownIndex, const Gpu& gpu, const Confidence& confidence) {
+/// A dry run is recorded with the GPU as far behind the host as it can be. This adds the other extreme.
+void widenForTiming(DevicePrediction& device, DeviceSetting setting, Bytes below, Bytes above) {
+    const auto waits = [](const LedgerEvent& event) { return event.kind == LedgerEvent::Kind::FreeInUse; };
+    if (std::ranges::none_of(setting.ledger->events(), waits))
+        return;
+    setting.streamsKeepUp = true;
+    const DeviceReplay replay = replayDevice(setting, setting.limit());
+    const Bytes total = replay.peakReserved + setting.overhead.total();
+    device.verdict = std::max(device.verdict, verdictOn(setting, replay, device.peak.allocated, above));
+    device.lowestTotal = std::min(device.lowestTotal, total - below);
+    device.highestTotal = std::max(device.highestTotal, total + above);
+}
+
+DevicePrediction predictDevice(const Trace& trace, const ProcessTrace& run, int ownIndex, const Gpu& gpu) {
+    const Confidence& confidence = trace.confidence;
     const DeviceSetting setting{run.ledger, Place::onGpu(ownIndex), run.allocator, gpu.capacity,
-                                overheadOn(gpu, run.communicatorSizes)};
+                                overheadOn(gpu, run.communicatorSizes), trace.source == TraceSource::Simulation};
     const DeviceReplay replay = replayDevice(setting, setting.limit());
 
     DevicePrediction device{
@@ -91,6 +105,8 @@ DevicePrediction predictDevice(const ProcessTrace& run, int ownIndex, const Gpu&
     if (device.verdict == Verdict::Tight)
         capReserved(device, setting.limit());
     device.lowestTotal = device.peak.total - share(confidence.below);
+    if (trace.source == TraceSource::DryRun)
+        widenForTiming(device, setting, share(confidence.below), share(confidence.above));
     // It was just seen to finish with that much less, by giving back its cache.
     if (device.verdict == Verdict::Fits)
         device.highestTotal = std::min(device.highestTotal, device.capacity);
@@ -152,7 +168,7 @@ std::vector<DevicePrediction> predictDevices(const Trace& trace) {
             for (std::size_t card = 0; card < cards.size(); ++card) {
                 if (ranksByCard[card].empty())
                     continue;
-                DevicePrediction device = predictDevice(run, ownIndex, trace.hardware.gpus[card], trace.confidence);
+                DevicePrediction device = predictDevice(trace, run, ownIndex, trace.hardware.gpus[card]);
                 device.ranks = std::move(ranksByCard[card]);
                 addOrMergeDevice(devices, std::move(device));
             }

@@ -38,6 +38,20 @@ void noteUnknownCapacities(Prediction& prediction) {
     }
 }
 
+/// A dry run's tensors are named after the lines that made them.
+void noteFailingLine(Prediction& prediction) {
+    const DevicePrediction& device = fullestDevice(prediction);
+    if (!device.outOfMemory)
+        return;
+    const LiveAllocation& request = device.outOfMemory->request;
+    prediction.findings.insert(
+        prediction.findings.begin(),
+        {"out_of_memory", device.verdict == Verdict::Tight ? Severity::Warning : Severity::Problem,
+         fmt::format("PyTorch would run out of memory {}, asking for {}{}: {}.", during(device.outOfMemory->phase),
+                     formatBytes(request.bytes), request.module.empty() ? "" : " in " + request.module, request.tensor),
+         request.bytes});
+}
+
 } // namespace
 
 Prediction predictFrom(const Trace& trace) {
@@ -57,6 +71,8 @@ Prediction predictFrom(const Trace& trace) {
     for (const Finding& finding : prediction.findings)
         if (finding.stopsTheRun)
             prediction.verdict = Verdict::DoesNotFit;
+    if (trace.source == TraceSource::DryRun)
+        noteFailingLine(prediction);
     if (trace.hardwareIsGuessed)
         prediction.confidence.unchecked.push_back(
             {"card", fmt::format("the card is not known, so one of {} was assumed",

@@ -49,7 +49,17 @@ void CachingAllocator::freeInUse(BlockId id) {
 void CachingAllocator::synchronize() {
     for (const BlockId id : inUse_)
         list(mergeWithNeighbours(id, State::Cached), State::Cached);
+    reusedEarly_ += inUse_.size();
     inUse_.clear();
+}
+
+void CachingAllocator::reuseOldest() {
+    if (reusedEarly_ > 0) {
+        --reusedEarly_;
+    } else if (!inUse_.empty()) {
+        list(mergeWithNeighbours(inUse_.front(), State::Cached), State::Cached);
+        inUse_.pop_front();
+    }
 }
 
 void CachingAllocator::emptyCache() {

@@ -4,6 +4,7 @@
 #include "core/trace/block_pool.h"
 #include "core/trace/unmapped_ranges.h"
 
+#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -39,6 +40,8 @@ public:
     /// Stops counting as allocated now, but cannot be reused until synchronize() or a release of the cache.
     void freeInUse(BlockId id);
     void synchronize();
+    /// The next block, in the order of freeInUse(), can be reused. It may have become so already.
+    void reuseOldest();
     void emptyCache();
 
     /// For replaying a recording. The address that the driver gives the next segment, which settles ties between
@@ -114,7 +117,8 @@ private:
     std::vector<Block> blocks_;
     std::vector<BlockId> spareIds_;
     std::vector<Pool> pools_;
-    std::vector<BlockId> inUse_;
+    std::deque<BlockId> inUse_;
+    std::size_t reusedEarly_ = 0; ///< blocks that synchronize() freed, and that reuseOldest() has not come to yet
     std::vector<BlockId> releasable_; ///< what emptyCache() must look at, so that it need not search the whole cache
 
     std::int64_t nextAddress_ = 0;

@@ -7,19 +7,20 @@
 namespace headroom {
 
 /// Where a trace comes from.
-enum class TraceSource : std::uint8_t { Simulation, Snapshot };
+enum class TraceSource : std::uint8_t { Simulation, DryRun, Snapshot };
 
 /// As written in JSON.
 constexpr std::string_view nameOf(TraceSource source) {
-    return source == TraceSource::Simulation ? "simulation" : "snapshot";
+    constexpr std::string_view names[] = {"simulation", "dry_run", "snapshot"};
+    return names[static_cast<int>(source)];
 }
 
 /// What the figures for a kind of plan were checked against, from the strongest to the weakest.
-enum class Evidence : std::uint8_t { GpuRuns, CpuRuns, SourceOnly };
+enum class Evidence : std::uint8_t { GpuRuns, DryRuns, CpuRuns, SourceOnly };
 
 /// As written in JSON.
 constexpr std::string_view nameOf(Evidence evidence) {
-    constexpr std::string_view names[] = {"gpu_runs", "cpu_runs", "source_only"};
+    constexpr std::string_view names[] = {"gpu_runs", "dry_runs", "cpu_runs", "source_only"};
     return names[static_cast<int>(evidence)];
 }
 

@@ -80,11 +80,14 @@ struct LedgerEvent {
         FreeInUse,
         /// The side streams have caught up, so every block freed in use so far can be reused.
         Synchronize,
+        /// The same, but only for the block on `gpu` that has waited longest. A dry run knows when each one is done.
+        ReuseOldest,
         EmptyCache, ///< torch.cuda.empty_cache()
         EnterPhase,
     };
     Kind kind = Kind::Allocate;
     Phase phase = Phase::Load; ///< Forward and Backward alternate under gradient accumulation
+    std::uint8_t gpu = 0;
     AllocationId allocation = AllocationId::None;
 };
 
@@ -129,6 +132,7 @@ public:
     void free(AllocationId id) { note(LedgerEvent::Kind::Free, id); }
     void freeInUse(AllocationId id) { note(LedgerEvent::Kind::FreeInUse, id); }
     void synchronize() { note(LedgerEvent::Kind::Synchronize); }
+    void reuseOldest(std::uint8_t gpu) { events_.push_back({LedgerEvent::Kind::ReuseOldest, phase_, gpu}); }
     void emptyCache() { note(LedgerEvent::Kind::EmptyCache); }
     void enter(Phase phase) {
         phase_ = phase;
@@ -159,7 +163,7 @@ public:
     Allocation& operator[](AllocationId id) { return allocations_[static_cast<std::size_t>(id)]; }
 
 private:
-    void note(LedgerEvent::Kind kind, AllocationId id = AllocationId::None) { events_.push_back({kind, phase_, id}); }
+    void note(LedgerEvent::Kind kind, AllocationId id = AllocationId::None) { events_.push_back({kind, phase_, 0, id}); }
 
     std::vector<Allocation> allocations_;
     std::vector<LedgerEvent> events_;

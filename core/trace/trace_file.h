@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/json.h"
 #include "core/trace/trace.h"
 
 #include <filesystem>
@@ -22,6 +23,7 @@ bool looksLikeTrace(const std::filesystem::path& file);
 
 /// These check all that a prediction relies on. They throw InputError naming the key and the cause.
 Trace parseTrace(std::string_view text);
+Trace traceFromJson(const Json& json);
 Trace openTrace(const std::filesystem::path& file);
 
 } // namespace headroom

@@ -174,6 +174,8 @@ private:
             ledger_.emptyCache();
         } else if (json.is_array() && json.size() == 2 && json[0] == "free_in_use") {
             ledger_.freeInUse(endLife(event, event.items()[1].integer({0, INT32_MAX})));
+        } else if (json.is_array() && json.size() == 2 && json[0] == "reuse_oldest") {
+            ledger_.reuseOldest(static_cast<std::uint8_t>(event.items()[1].integer({0, std::min(gpus_ - 1, 255)})));
         } else {
             event.fail(quoteJson(json) + " is no event");
         }
@@ -278,7 +280,10 @@ bool looksLikeTrace(const std::filesystem::path& file) {
 }
 
 Trace parseTrace(std::string_view text) {
-    const Json json = parseJson(text);
+    return traceFromJson(parseJson(text));
+}
+
+Trace traceFromJson(const Json& json) {
     const JsonValue root(&json, {});
     if (!root[traceMark].isSet())
         throw InputError({}, "is not a trace; write one with --save-trace");

@@ -3,6 +3,8 @@
 # and Headroom, whose link is descriptor 3. headroom_dry_run/link.py describes them.
 set -u
 mail=$HEADROOM_DRY_RUN_MAIL
+ulimit -c 0
+echo 1000 >/proc/self/oom_score_adj # should memory run out, the kernel ends the dry run first
 mkfifo "$mail/out"
 cat <>"$mail/out" >&3 &
 while read -r name size; do

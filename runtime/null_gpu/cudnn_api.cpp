@@ -12,6 +12,7 @@ constexpr int engineOfConfig = 300;
 constexpr int configOfPlan = 401;
 constexpr int engineCount = 802;
 constexpr int typeInt64 = 3;
+constexpr int typeInt32 = 23;
 constexpr int typeChar = 24;
 
 } // namespace
@@ -39,9 +40,11 @@ Status cudnnBackendGetAttribute(Handle /*descriptor*/, int name, int type, std::
     const bool isSingle = name == heuristicResults || name == engineOfConfig || name == configOfPlan;
     if (type == typeInt64 && room > 0)
         give(static_cast<std::int64_t*>(values), name == engineCount ? 1 : 0);
+    if (type == typeInt32 && room > 0)
+        give(static_cast<std::int32_t*>(values), 0);
     if (type == typeChar && room > 0)
         give(static_cast<char*>(values), '\0');
-    return give(count, isSingle || type == typeInt64 ? 1 : 0);
+    return give(count, isSingle || type == typeInt64 || type == typeInt32 ? 1 : 0);
 }
 
 Status cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(Handle, int, int, Handle, Handle, Handle, Handle,

@@ -58,7 +58,9 @@ extern "C" {
 /// NVIDIA's own libraries reach the driver through this undocumented table, so every call that the null GPU leaves to
 /// them ends here.
 Status cuGetExportTable() {
-    noteUnanswered(outermostCall().c_str());
+    const std::string call = outermostCall();
+    if (call.find("libnvrtc") == std::string::npos) // it only looks for the driver's cache of compiled kernels
+        noteUnanswered(call.c_str());
     return notSupported;
 }
 
@@ -186,5 +188,18 @@ Status cuMemUnmap(void* pointer, std::size_t bytes) {
     return success;
 }
 }
+
+// PyTorch looks all of these up before it uses any call of the driver's, so they must exist.
+#define UNANSWERED(call)                                                                                               \
+    extern "C" Status call() {                                                                                         \
+        noteUnanswered(#call);                                                                                         \
+        return notSupported;                                                                                           \
+    }
+
+// clang-format off
+UNANSWERED(cuMemExportToShareableHandle) UNANSWERED(cuMemImportFromShareableHandle) UNANSWERED(cuMemGetAddressRange_v2)
+UNANSWERED(cuMemRetainAllocationHandle) UNANSWERED(cuMemGetAllocationPropertiesFromHandle) UNANSWERED(cuMulticastCreate)
+UNANSWERED(cuMulticastAddDevice) UNANSWERED(cuMulticastBindMem) UNANSWERED(cuMulticastUnbind)
+// clang-format on
 
 } // namespace headroom::null_gpu

@@ -18,7 +18,7 @@ SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuModuleUnload) SUCCEEDS(cuTensorMapEncodeIm
 // Devices, contexts and streams
 SUCCEEDS(cuInit) SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSetLimit)
 SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuDevicePrimaryCtxRelease_v2) SUCCEEDS(cuLogsRegisterCallback)
-SUCCEEDS(cuLogsUnregisterCallback) SUCCEEDS(cuStreamWriteValue32_v2) SUCCEEDS(cudaDeviceEnablePeerAccess)
+SUCCEEDS(cuLogsUnregisterCallback) SUCCEEDS(cuStreamWriteValue32) SUCCEEDS(cudaDeviceEnablePeerAccess)
 SUCCEEDS(cudaDeviceSetLimit) SUCCEEDS(cudaProfilerStart) SUCCEEDS(cudaProfilerStop) SUCCEEDS(cudaStreamDestroy)
 SUCCEEDS(cudaStreamQuery) SUCCEEDS(cudaStreamWaitEvent) SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
 SUCCEEDS(nvmlInit_v2) SUCCEEDS(nvmlInitWithFlags) SUCCEEDS(nvmlShutdown)

@@ -104,7 +104,8 @@ std::string verdictText(const Prediction& prediction) {
 }
 
 std::string_view labelOf(TraceSource source) {
-    return source == TraceSource::Snapshot ? "Memory snapshot" : "Simulation";
+    constexpr std::string_view labels[] = {"Simulation", "Dry run", "Memory snapshot"};
+    return labels[static_cast<int>(source)];
 }
 
 std::string labelOf(const DevicePrediction& device) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import types
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -72,14 +73,18 @@ def rendezvous(_url: str, rank: int = -1, world_size: int = -1, **_: Any) -> Ite
 
 
 def _lone_gloo(real: type) -> type:
-    """Gloo connects to its peers as it is made. A group of one stands in, and collectives.py never calls it."""
+    """Gloo connects to its peers as it is made. PyTorch's fake group stands in, and collectives.py never calls it."""
+    fake: Any = torch._C._distributed_c10d.FakeProcessGroup
+    fake._set_sequence_number_for_group = lambda _: None
+    if not hasattr(fake, "options"):
+        fake.options = types.SimpleNamespace()
 
     class Maker(type):
-        def __call__(cls, _store: Any, _rank: int, _size: int, *args: Any, **options: Any) -> Any:
-            return real(dist.HashStore(), 0, 1, *args, **options)
+        def __call__(cls, _store: Any, rank: int, size: int, *_: Any, **__: Any) -> Any:
+            return getattr(fake, "_create_internal", fake)(rank, size)
 
         def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, real)
+            return isinstance(value, (real, fake))
 
         def __getattr__(cls, name: str) -> Any:
             return getattr(real, name)
@@ -88,7 +93,7 @@ def _lone_gloo(real: type) -> type:
 
 
 def install() -> None:
-    os.environ |= {"GLOO_SOCKET_IFNAME": "lo", "TORCH_NCCL_ENABLE_MONITORING": "0", "TORCH_NCCL_DUMP_ON_TIMEOUT": "0"}
+    os.environ |= {"TORCH_NCCL_ENABLE_MONITORING": "0", "TORCH_NCCL_DUMP_ON_TIMEOUT": "0"}
     c10d: Any = torch.distributed.distributed_c10d
     c10d.rendezvous = rendezvous
     c10d.ProcessGroupGloo = _lone_gloo(c10d.ProcessGroupGloo)

@@ -17,11 +17,11 @@ from . import call_sites, null_gpu
 from .call_sites import Origin, Site
 from .models import Place
 
-# What a tensor is, if it outlives the stage that made it.
-_SURVIVORS = {"forward": "activations", "backward": "gradients", "optimizer": "optimizer_state"}
+# What a tensor is, if it outlives the stage that made it. After the update, that is the next batch.
+_SURVIVORS = {"forward": "activations", "backward": "gradients", "optimizer": "activations"}
 _MADE_TO_LAST = {"load": "parameters", "setup": "buffers"}
 _LOSS = re.compile(r"cross_entropy|log_softmax|nll_loss|CausalLMLoss|compute_loss|_logps|_loss$")
-_STAGING = re.compile(r"all_?gather|unshard|reduce|bucket|alloc_storage|partition|fetch|post_backward")
+_STAGING = re.compile(r"all_?gather|unshard|reduce|bucket|alloc_storage|partition|fetch|post_backward|_pre_forward")
 _SHARDING_CODE = ("/torch/distributed/", "/torch/nn/parallel/", "/deepspeed/runtime/")
 
 _history = torch.cuda.memory._record_memory_history
@@ -66,7 +66,7 @@ class Recorder:
         self._marks: list[Mark] = []
         self._now = Mark()
         self._counts: dict[int, int] = {}
-        self._in_use: dict[int, int] = {}
+        self._in_use: set[int] = set()
         self._young: set[int] = set()
         self._young_in_module: set[int] = set()
         self._streams = {0: 0}
@@ -143,7 +143,8 @@ class Recorder:
                 following = reversed_events[-1] if reversed_events else {}
                 self._free(address, following.get("action") != "free_completed" or following["addr"] != address)
             elif action == "free_completed" and address in self._in_use:
-                self.stages[-1][1].append(["reusable", self._in_use.pop(address)])
+                self.stages[-1][1].append(["reuse_oldest", device])
+                self._in_use.remove(address)
         self._counts[device] = count
 
     def _allocate_on_gpu(self, device: int, event: dict[str, Any]) -> None:
@@ -177,7 +178,7 @@ class Recorder:
         self._young.discard(number)
         self._young_in_module.discard(number)
         if is_in_use:
-            self._in_use[address] = number
+            self._in_use.add(address)
         self.stages[-1][1].append(["free_in_use", number] if is_in_use else -1 - number)
 
     def _play_host(self, events: list[null_gpu.HostEvent]) -> None:

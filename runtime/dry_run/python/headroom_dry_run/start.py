@@ -19,6 +19,7 @@ ADAPTERS = {
     "safetensors.torch": "frameworks.safetensors_files:adapt_writer",
     "transformers.modeling_utils": "frameworks.checkpoints:adapt_transformers",
     "transformers.tokenization_utils_base": "sample_length:adapt_tokenizer",
+    "transformers.integrations.hub_kernels": "frameworks.hub:adapt_kernels",
     "transformers.trainer": "frameworks.trainer:adapt",
     "datasets.load": "frameworks.data_sets:adapt",
     "huggingface_hub.constants": "frameworks.hub:adapt_constants",

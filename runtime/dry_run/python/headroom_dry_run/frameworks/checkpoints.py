@@ -81,7 +81,7 @@ def _supply_header(model_class: Any, name: Any, options: dict[str, Any]) -> None
         return
     folder = os.path.dirname(config_file or "")
     weights = [path for kind in ("safetensors", "bin", "gguf") for path in glob.glob(f"{glob.escape(folder)}/*.{kind}*")]
-    if not config_file or weights or options.get("state_dict") is not None:
+    if not config_file or any(map(os.path.getsize, weights)) or options.get("state_dict") is not None:
         return
     if not os.path.isdir(name):
         lenient = {"_raise_exceptions_for_missing_entries": False, "_raise_exceptions_for_connection_errors": False}
@@ -100,6 +100,7 @@ def _supply_header(model_class: Any, name: Any, options: dict[str, Any]) -> None
         if key not in tied
     }
     safetensors_files.write_header(os.path.join(folder, "model.safetensors"), tensors, {"format": "pt"})
+    options["local_files_only"] = True
     for absence in glob.glob(f"{glob.escape(folder)}/../../.no_exist/*/model.safetensors"):
         os.remove(absence)  # the hub's cache remembers what it did not find
     remarks.note("header_from_config", f"{name} has no tensor headers at hand, so they were derived from its config.")

@@ -13,7 +13,7 @@ import json
 import threading
 from typing import Any
 
-from .. import link, patches, settings
+from .. import link, patches, remarks, settings
 
 
 @functools.lru_cache(maxsize=8)
@@ -63,3 +63,18 @@ def adapt_api(module: Any) -> None:
     patches.around(module.HfApi, "create_repo", _created)
     for name in ("upload_file", "upload_folder", "create_commit", "create_branch", "create_tag", "create_repo"):
         setattr(module, name, getattr(module.api, name))
+
+
+def _kernelize(original: Any, *args: Any, **options: Any) -> None:
+    if "hub kernels" in remarks.unchecked:
+        return
+    try:
+        original(*args, **options)
+    except (OSError, ValueError):
+        remedy = "They could not be downloaded." if settings.DOWNLOADS else "--download fetches them."
+        message = f"transformers would use kernels from the hub, and its own layers stood in for them. {remedy}"
+        remarks.doubt("hub_kernels", "hub kernels", "the real run would use kernels from the hub", message)
+
+
+def adapt_kernels(module: Any) -> None:
+    patches.around(module, "kernelize", _kernelize)

@@ -19,6 +19,8 @@ from ..values import collectives, guesses, on_gpu, on_host, operators
 from . import checkpoints
 
 OLDEST_RELEASE = "2.6"
+# Other kernels call these with a Python number that is held on the GPU, which PyTorch cannot hand to Python.
+_GIVEN_NUMBERS_ON_GPU = ("pow.Tensor_Tensor_out", "isin.Tensor_Tensor_out")
 _PACKAGE = os.path.dirname(patches.__file__)
 
 
@@ -36,11 +38,14 @@ def _wrap_operators() -> None:
         function = operator.function
         writes_values = operator.written or any("Tensor" in str(each.type) for each in function._schema.returns)
         is_view = function.is_view or torch.Tag.inplace_view in function.tags or operator.name == "record_stream"
+        if operator.overload in _GIVEN_NUMBERS_ON_GPU:
+            continue
         if (writes_values and not is_view) or operator.name in ("_local_scalar_dense", "equal"):
             operators.wrap(operator, {keys.CUDA: on_gpu.handler_of(operator), keys.CPU: on_host.handle})
     for operator in operators.cuda_operators("c10d"):
         if operator.name in collectives.HANDLERS:
             operators.wrap(operator, dict.fromkeys((keys.CUDA, keys.CPU), collectives.handle))
+    patches.around(torch.distributed.ProcessGroup, "allreduce", collectives.all_reduce)
     patches.around(torch.Tensor, "item", guesses.item)
 
 

@@ -16,9 +16,9 @@ def _run(original: Function, kernel: Any, *args: Any, **options: Any) -> Any:
 
     # What it writes is not known. Its floats are taken as written, and so are whole numbers that are still all zero.
     for tensor in contents.tensors_in((*args, *options.values())):
-        if tensor.is_cuda and contents.state_of(tensor).has_values and tensor.numel() > 0:
-            if tensor.is_floating_point() or not contents.on_host(tensor).any():
-                contents.mark(tensor, contents.State(contents.Grade.MADE_UP, not tensor.is_floating_point()))
+        has_values = tensor.is_cuda and contents.state_of(tensor).has_values
+        if has_values and (tensor.is_floating_point() or not contents.on_host(tensor).any()):
+            contents.mark(tensor, contents.State(contents.Grade.MADE_UP, not tensor.is_floating_point()))
     return None
 
 

@@ -18,11 +18,21 @@ import torch.distributed as dist
 from .. import link, process_groups
 from . import contents
 from .contents import Grade, can_hold, state_of, tensors_in, write
-from .operators import Call
+from .operators import Call, nesting
 
 LARGEST_MESSAGE = 4 << 20
 _turns: Counter[str] = Counter()
 _peers: set[int] = set()
+_last_all_reduce = [True]  # whether it is a sum
+
+
+def all_reduce(original: Callable[..., Any], group: Any, tensors: Any, *args: Any, **options: Any) -> Any:
+    """In place of ProcessGroup.allreduce. PyTorch 2.6 does not show Python the operation once it is dispatched."""
+    _last_all_reduce[0] = not args or getattr(args[0], "reduceOp", args[0]) == dist.ReduceOp.SUM
+    try:
+        return original(group, tensors, *args, **options)
+    finally:
+        _last_all_reduce[0] = True
 
 
 class Exchange:
@@ -36,7 +46,9 @@ class Exchange:
 
     def factor(self) -> int:
         """What reducing equal values multiplies them by."""
-        return self.size if self.named["reduce_op"].op() == int(dist.ReduceOp.SUM.value) else 1
+        boxed = self.named["reduce_op"]
+        is_sum = boxed.op() == dist.ReduceOp.SUM.value if boxed._has_method("op") else _last_all_reduce[0]
+        return self.size if is_sum else 1
 
     def global_rank(self, rank: int) -> int:
         return int(dist.get_process_group_ranks(self.group)[rank])
@@ -179,9 +191,13 @@ def _finished_work(call: Call) -> Any:
 def handle(call: Call) -> Any:
     exchange = Exchange(call)
     is_on_gpu = any(tensor.is_cuda for tensor in tensors_in(call.args))
-    is_nccl = is_on_gpu and exchange.group._get_backend(torch.device("cuda")).name() != "gloo"
+    is_nccl = is_on_gpu and exchange.group._get_backend(torch.device("cuda")).name().startswith("nccl")
     if is_nccl:
         process_groups.communicators[exchange.group.group_name] = exchange.size
-    result = call.run() if is_nccl else _finished_work(call)
+    nesting.is_muted = True
+    try:
+        result = call.run() if is_nccl else _finished_work(call)
+    finally:
+        nesting.is_muted = False
     HANDLERS[call.operator.name](exchange)
     return result

@@ -25,6 +25,7 @@ _OVERWRITERS = frozenset(
 
 class Nesting(threading.local):
     depth = 0  # of wrapped operators on this thread
+    is_muted = False  # inside a collective, whose own copies carry no values
 
 
 nesting = Nesting()
@@ -113,7 +114,7 @@ def wrap(operator: Operator, handlers: dict[Any, Callable[[Call], Any]]) -> None
         nesting.depth += 1
         try:
             with torch._C.DisableTorchFunction():
-                return handlers.get(call.backend, Call.run)(call)
+                return call.run() if nesting.is_muted else handlers.get(call.backend, Call.run)(call)
         finally:
             nesting.depth -= 1
 
