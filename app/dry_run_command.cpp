@@ -1,15 +1,17 @@
+#include "app/plan_input.h"
 #include "app/terminal.h"
 #include "app/trace_options.h"
 #include "core/base/error.h"
 #include "core/base/platform/this_process.h"
 #include "core/configs/portable_trace.h"
-#include "core/engine/cluster_json.h"
-#include "core/evidence/dry_runs/dry_run.h"
 #include "core/evidence/dry_runs/limit_search.h"
 #include "core/plan/keys/limits.h"
 #include "core/prediction/text/prediction_json.h"
 #include "core/prediction/text/prediction_text.h"
+#include "core/plan/input_files.h"
+#include "core/reports/dry_run_of_plan.h"
 #include "core/trace/trace_file.h"
+#include "core/whatif/explore/comparison_report.h"
 #include "core/whatif/advice/advised_answer.h"
 #include "ui/exchange/http_get.h"
 
@@ -24,31 +26,60 @@ namespace {
 Cluster hardwareToPlay(const Arguments& arguments) {
     if (!arguments.has("--gpus"))
         throw InputError("--gpus", "is needed: name the cards that the command is to find, such as 8xh100-80gb");
+    Cluster cluster;
     try {
-        const Json oneCard{{"gpus", Json::array({{{"memory", "1GiB"}}})}};
-        Cluster cluster =
-            clusterOf(onGpus({PlanDocument(Json{{"cluster", oneCard}})}, arguments.text("--gpus")).document);
-        if (const Json size = arguments.text("--host-memory"); arguments.has("--host-memory"))
-            cluster.hostMemory = JsonValue(&size, "--host-memory").size(limits::capacity);
-        return cluster;
+        cluster = clusterNamed(arguments.text("--gpus"));
     } catch (const InputError& error) {
-        throw error.key() == "--host-memory" ? error : InputError("--gpus", error.cause());
+        throw InputError("--gpus", error.cause());
     }
+    if (const Json size = arguments.text("--host-memory"); arguments.has("--host-memory"))
+        cluster.hostMemory = JsonValue(&size, "--host-memory").size(limits::capacity);
+    return cluster;
 }
 
-DryRunJob jobOf(const Arguments& arguments, const std::function<bool()>& cancelled) {
-    DryRunJob job{.command = arguments.texts("COMMAND"),
-                  .hardware = hardwareToPlay(arguments),
-                  .python = arguments.text("--python"),
-                  .keepsBatches = arguments.has("--keep-batches")};
-    job.rank = static_cast<Rank>(arguments.integer("--rank", 0, {0, job.hardware.worldSize() - 1}));
+/// Without its command and hardware.
+DryRunJob jobOf(const Arguments& arguments) {
+    DryRunJob job{.python = arguments.text("--python"), .keepsBatches = arguments.has("--keep-batches")};
+    job.rank = static_cast<Rank>(arguments.integer("--rank", 0, {0, INT32_MAX}));
     job.steps = static_cast<int>(arguments.integer("--steps", job.steps, {fewestDryRunSteps, mostDryRunSteps}));
-    if (arguments.has("--download"))
-        job.hub = ui::hubMirror(cancelled);
     return job;
 }
 
-Trace recorded(const Arguments& arguments) {
+GivenRun runOfCommand(const Arguments& arguments, const DryRunListener& listener) {
+    DryRunJob job = jobOf(arguments);
+    job.command = arguments.texts("COMMAND");
+    job.hardware = hardwareToPlay(arguments);
+    int argc = 0;
+    std::optional<QCoreApplication> application;
+    if (arguments.has("--download")) {
+        application.emplace(argc, nullptr);
+        job.hub = ui::hubMirror(listener.cancelled);
+    }
+    const bool hasRange = arguments.has("--range");
+    return runOf(
+        dryRunToLimit(job, hasRange ? PlaceholderRange::parse(arguments.text("--range")) : PlaceholderRange(), listener));
+}
+
+void checkWhatIsToRun(const Arguments& arguments) {
+    const bool hasPlan = arguments.has("FILE") || arguments.has("--model") || arguments.has("--text");
+    if (!hasPlan && !arguments.has("COMMAND"))
+        throw InputError({}, "give a plan, or the training command after --, as in `headroom dry-run --gpus a100-80gb "
+                             "-- python train.py`");
+    for (const char* option : {"FILE", "--text", "--model", "--set", "--trainer", "--method"})
+        if (arguments.has("COMMAND") && arguments.has(option))
+            throw InputError(option, "describes a plan; give either that or a command after --, not both");
+    if (arguments.has("--range") && placeholderIn(arguments.texts("COMMAND")).empty())
+        throw InputError("--range", "goes with a placeholder in the command, such as --batch {batch}");
+}
+
+/// For a plan, also sets `simulated`.
+GivenRun recorded(const Arguments& arguments, std::optional<NamedAnswer>& simulated) {
+    std::optional<PlanDocument> plan;
+    if (!arguments.has("COMMAND"))
+        plan = givenPlan(arguments);
+    if (plan && arguments.has("--save-trace"))
+        checkSparesSourcesOf(*plan, arguments.text("--save-trace"));
+
     const InterruptCatcher interrupt;
     const DryRunListener listener{[](const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); },
                                   [](const std::string& text) {
@@ -56,30 +87,23 @@ Trace recorded(const Arguments& arguments) {
                                           printMessage(text);
                                   },
                                   [&] { return interrupt.flag().load(); }};
-    int argc = 0;
-    std::optional<QCoreApplication> application;
-    if (arguments.has("--download"))
-        application.emplace(argc, nullptr);
-    const DryRunJob job = jobOf(arguments, listener.cancelled);
-    if (!placeholderIn(job.command).empty())
-        return dryRunToLimit(
-            job, arguments.has("--range") ? PlaceholderRange::parse(arguments.text("--range")) : PlaceholderRange(),
-            listener);
-    if (arguments.has("--range"))
-        throw InputError("--range", "goes with a placeholder in the command, such as --batch {batch}");
-    return dryRun(job, listener);
+    if (!plan)
+        return runOfCommand(arguments, listener);
+    DryRunOfPlan both = dryRunPlan(*plan, jobOf(arguments), listener);
+    simulated = std::move(both.simulated);
+    return both.recorded;
 }
 
 ExitCode runDryRun(const Arguments& arguments) {
-    if (!arguments.has("COMMAND"))
-        throw InputError({}, "give the training command after --, as in `headroom dry-run --gpus a100-80gb -- python "
-                             "train.py`");
+    checkWhatIsToRun(arguments);
     checkTraceOutput(arguments);
-    const Answer answer = advisedAnswer(runOf(recorded(arguments)));
+    std::optional<NamedAnswer> simulated;
+    const Answer answer = advisedAnswer(recorded(arguments, simulated));
     if (arguments.has("--json"))
         printJson(predictionJson(answer.prediction));
     else
-        printText(predictionText(answer.plan, answer.prediction));
+        printText(predictionText(answer.plan, answer.prediction) +
+                  (simulated ? '\n' + comparisonText(comparePlans({*simulated, {"Dry run", answer}})) : ""));
     if (arguments.has("--save-trace"))
         saveTrace(portableTrace(answer), arguments.text("--save-trace"));
     return answer.prediction.verdict == Verdict::DoesNotFit ? ExitCode::Negative : ExitCode::Success;
@@ -90,8 +114,8 @@ ExitCode runDryRun(const Arguments& arguments) {
 Command dryRunCommand() {
     using Kind = Argument::Kind;
     return {"dry-run",
-            "Run your own training command on GPUs that are not there",
-            {{.name = "--gpus", .help = "The cards that it is to find, such as 8xh100-80gb", .valueName = "GPUS"},
+            "Run your own training command, or a plan, on GPUs that are not there",
+            withPlanArguments({{.name = "--gpus", .help = "The cards that it is to find, such as 8xh100-80gb", .valueName = "GPUS"},
              {.name = "--host-memory", .help = "Each node's RAM", .valueName = "SIZE"},
              {.name = "--download",
               .help = "Fetch configs, tokenizers, tensor headers and kernels from the Hugging Face hub",
@@ -110,7 +134,7 @@ Command dryRunCommand() {
              saveTraceOption(),
              forceFlag(),
              jsonFlag(),
-             {.name = "COMMAND", .help = "As you would type it, such as torchrun --nproc_per_node 8 train.py", .kind = Kind::Rest}},
+             {.name = "COMMAND", .help = "As you would type it, such as torchrun --nproc_per_node 8 train.py", .kind = Kind::Rest}}),
             runDryRun};
 }
 

@@ -1,6 +1,7 @@
 #include "ui/main_window.h"
 
 #include "ui/document_view.h"
+#include "ui/dry_run/dry_run_dialog.h"
 #include "ui/settings/settings_panel.h"
 #include "ui/theme/theme_menu.h"
 #include "ui/widgets/notice_bar.h"
@@ -55,6 +56,7 @@ MainWindow::MainWindow(Session::Predictor predictor)
 MainWindow::~MainWindow() {
     // The widgets refer to the session, so they must be deleted before it is.
     session_.history().disconnect(this);
+    delete dryRun_;
     delete takeCentralWidget();
     for (const QPointer<DocumentView>& view : retiredViews_)
         delete view.data();
@@ -117,6 +119,9 @@ void MainWindow::makeMenus() {
     menus_.edit->addAction(tr("Choose &GPU"), this, [this] { view_->settings().focusSetting("cluster.gpus.0.preset"); })
         ->setShortcut(Qt::CTRL | Qt::Key_G);
 
+    menus_.tools->addAction(tr("&Dry Run…"), this, &MainWindow::showDryRun)->setShortcut(Qt::CTRL | Qt::Key_D);
+    menus_.tools->addSeparator();
+
     endOfFileMenu_ = menus_.file->addSeparator();
     menus_.file->addAction(tr("&Quit"), this, &QWidget::close)->setShortcut(Qt::CTRL | Qt::Key_Q);
     endOfViewMenu_ = menus_.view->addSeparator();
@@ -128,6 +133,14 @@ void MainWindow::makeMenus() {
                               "version 3 or later. Built with Qt and QCustomPlot.</p>")
                                .arg(HEADROOM_VERSION));
     });
+}
+
+void MainWindow::showDryRun() {
+    if (dryRun_ == nullptr)
+        dryRun_ = new DryRunDialog(
+            session_, [this] { return files_.mayDiscard(); }, this);
+    dryRun_->show();
+    dryRun_->activateWindow();
 }
 
 void MainWindow::guardWorkIn(const QString& folder) {
@@ -149,7 +162,14 @@ void MainWindow::offerReload() {
 void MainWindow::sayWhereFiguresComeFrom() {
     const std::optional<GivenRun>& trace = session_.openedTrace();
     const bool replays = session_.run().trace != nullptr;
-    if (!trace || !trace->hasPlan() || std::exchange(saidItReplays_, replays) == replays)
+    if (!trace || std::exchange(saidItReplays_, replays) == replays)
+        return;
+    if (trace->traceFile.empty() && replays)
+        return view_->notice().announce(tr("These figures are from the dry run, which is not saved."),
+                                        tr("Save Trace…"), [this] { files_.saveTrace(); });
+    if (trace->traceFile.empty())
+        return view_->notice().announce(tr("The plan has changed, so these figures are simulated."));
+    if (!trace->hasPlan())
         return;
     view_->notice().announce(
         (replays ? tr("These figures are from the trace “%1”. Change a setting to simulate its plan instead.")

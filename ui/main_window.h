@@ -13,6 +13,7 @@
 namespace headroom::ui {
 
 class DocumentView;
+class DryRunDialog;
 
 /// The menus, and a view of the open document.
 class MainWindow : public QMainWindow, public FileGuard {
@@ -37,6 +38,7 @@ protected:
 
 private:
     void makeMenus();
+    void showDryRun();
     void closeView();
     void openView();
     void showTitle();
@@ -52,6 +54,7 @@ private:
     QAction* endOfFileMenu_ = nullptr; ///< the pages' actions go before these two
     QAction* endOfViewMenu_ = nullptr;
     DocumentView* view_ = nullptr;
+    DryRunDialog* dryRun_ = nullptr;
     int currentPage_ = 0;
     std::optional<bool> saidItReplays_; ///< the last notice about the open trace; none before the first
     QList<QPointer<DocumentView>> retiredViews_;

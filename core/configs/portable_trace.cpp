@@ -43,4 +43,9 @@ GivenRun onGpus(GivenRun run, const std::string& gpus) {
     return run;
 }
 
+Cluster clusterNamed(const std::string& gpus) {
+    const Json oneCard{{"gpus", Json::array({{{"memory", "1GiB"}}})}};
+    return clusterOf(onGpus({PlanDocument(Json{{"cluster", oneCard}})}, gpus).document);
+}
+
 } // namespace headroom

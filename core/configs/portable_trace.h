@@ -11,4 +11,7 @@ Trace portableTrace(const GivenRun& run);
 /// The run on the cards that --gpus names. A card with no count keeps the run's count and nodes.
 GivenRun onGpus(GivenRun run, const std::string& gpus);
 
+/// The cards that --gpus names, where there is no run to take a count from. Throws InputError.
+Cluster clusterNamed(const std::string& gpus);
+
 } // namespace headroom

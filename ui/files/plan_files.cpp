@@ -65,7 +65,7 @@ void PlanFiles::addActions(QMenu& menu) {
     savingAs->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_S);
     for (QAction* action : {saving, savingAs})
         enableOnlyWithPlan(action, session_);
-    menu.addAction(tr("Save &Trace…"), traces_, &TraceSaver::saveInteractively);
+    menu.addAction(tr("Save &Trace…"), this, &PlanFiles::saveTrace);
     menu.addSeparator();
     exchange_->addActions(menu);
 }
@@ -213,6 +213,10 @@ bool PlanFiles::saveTo(const QString& path) {
     return true;
 }
 
+void PlanFiles::saveTrace() {
+    traces_->saveInteractively();
+}
+
 bool PlanFiles::reload() {
     const std::filesystem::path file = session_.file();
     // Offer only Save As: Save would overwrite the changes that are about to be loaded.
@@ -242,7 +246,7 @@ QString PlanFiles::title() const {
     if (!session_.file().empty())
         return pathText(session_.file().filename());
     if (!session_.hasPlan())
-        return pathText(session_.run().traceFile.filename());
+        return session_.run().traceFile.empty() ? tr("Dry run") : pathText(session_.run().traceFile.filename());
     const QString name = textOfValue(session_.document().find("name"), SettingType::Text);
     return name.isEmpty() ? tr("Untitled") : name;
 }

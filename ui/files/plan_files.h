@@ -48,6 +48,7 @@ public:
     bool save();
     bool saveAs();
     bool saveTo(const QString& path);
+    void saveTrace();
     /// Reads the open file again, after another program has changed it.
     bool reload();
 

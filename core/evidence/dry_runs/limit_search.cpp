@@ -12,6 +12,7 @@
 #include <cmath>
 #include <map>
 #include <regex>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -103,6 +104,8 @@ std::optional<std::int64_t> largestFitting(const PlaceholderRange& range,
 
 Trace dryRunToLimit(const DryRunJob& job, const PlaceholderRange& range, const DryRunListener& listener) {
     const std::string placeholder = placeholderIn(job.command);
+    if (placeholder.empty())
+        return dryRun(job, listener);
     const std::string name = placeholder.substr(1, placeholder.size() - 2);
     std::optional<Trace> kept;
     std::map<std::int64_t, std::string> outcomes;

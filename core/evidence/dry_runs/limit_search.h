@@ -30,7 +30,7 @@ std::optional<std::int64_t> largestFitting(const PlaceholderRange& range,
                                            const std::function<LimitTrial(std::int64_t)>& tryValue);
 
 /// Dry-runs the job with values for its placeholder. Gives the trace of the largest that fits, or else of the lowest,
-/// with a finding that lists the trials.
+/// with a finding that lists the trials. Without a placeholder it is one dry run.
 Trace dryRunToLimit(const DryRunJob& job, const PlaceholderRange& range, const DryRunListener& listener = {});
 
 } // namespace headroom

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace headroom {
 namespace {
@@ -93,7 +94,13 @@ std::vector<std::string> argumentsFor(const DryRunJob& job, const Sandbox& sandb
     words.insert(words.end(), {"/bin/bash", kitInside + "/supervise.sh"});
     if (job.command.size() == 1 && job.command.front().find_first_of(" \n") != std::string::npos)
         words.insert(words.end(), {"/bin/bash", "-c"});
-    words.insert(words.end(), job.command.begin(), job.command.end());
+    // An interpreter such as /usr/bin/python3.12 shares its folder with others.
+    std::error_code ignored;
+    const bool namesPython = job.command.front() == "python" || job.command.front() == "python3";
+    words.push_back(namesPython && std::filesystem::is_regular_file(job.python, ignored)
+                        ? std::filesystem::absolute(job.python).string()
+                        : job.command.front());
+    words.insert(words.end(), job.command.begin() + 1, job.command.end());
     return words;
 }
 

@@ -27,9 +27,13 @@ void checkCardsAreNvidia(const Cluster& hardware) {
 
 std::vector<std::filesystem::path> pathsNamedBy(const DryRunJob& job) {
     std::vector<std::filesystem::path> paths{job.python};
-    for (const std::string& word : job.command)
-        if (const std::string value = word.substr(word.rfind('=') + 1); value.find('/') != std::string::npos)
-            paths.emplace_back(value);
+    for (const std::string& part : job.command) {
+        for (const std::string& word : splitAt(part, " "))
+            if (const std::string value = word.substr(word.rfind('=') + 1); value.find('/') != std::string::npos)
+                paths.emplace_back(value);
+        if (part.find('/') != std::string::npos)
+            paths.emplace_back(part); // it may be one path with a space in it
+    }
     return paths;
 }
 
@@ -264,6 +268,8 @@ private:
 DryRunRecording recordDryRun(const DryRunJob& job, const DryRunListener& listener) {
     if (job.command.empty())
         throw InputError({}, "there is no command to run");
+    if (indexOf(job.rank) >= job.hardware.worldSize())
+        throw InputError("--rank", fmt::format("must be below the number of GPUs, {}", job.hardware.worldSize()));
     checkCardsAreNvidia(job.hardware);
     return Director(job, listener).run();
 }

@@ -112,10 +112,12 @@ std::optional<PeakChange> hostChange(const Prediction& baseline, const Predictio
 NamedAnswer named(Answer answer) {
     const Json* written = answer.document.find("name");
     std::string name = written != nullptr && written->is_string() ? written->get<std::string>() : "";
+    if (answer.trace && answer.file().empty()) // its plan's own name would not tell it from the plan
+        name = labelOf(answer.prediction.source);
     if (name.empty())
         name = answer.file().stem().string();
-    if (name.empty())
-        name = answer.plan ? answer.plan->strategy->summary() : std::string(labelOf(answer.prediction.source));
+    if (name.empty() && answer.plan)
+        name = answer.plan->strategy->summary();
     return {std::move(name), std::move(answer)};
 }
 

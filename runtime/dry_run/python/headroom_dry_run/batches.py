@@ -34,47 +34,41 @@ def _main_tensor(batch: Any) -> torch.Tensor | None:
     return found[0] if found else None
 
 
-def _lengthened(name: str, value: torch.Tensor, extra: int) -> torch.Tensor:
-    """Repeats the last position, so a row that ends in padding keeps its padding and the longest row grows."""
+def _lengthened(name: str, value: torch.Tensor, extra: int, new_samples: int | None) -> torch.Tensor:
+    """Repeats the last position, so a row that ends in padding keeps its padding and the longest row grows.
+
+    In a row of several samples, the extra positions are new samples of the length `new_samples`.
+    """
     tail = value[..., -1:].expand(*value.shape[:-1], extra)
     if name == "position_ids":
-        tail = tail + torch.arange(1, extra + 1, device=value.device)
-    return torch.cat([value, tail], -1)
+        steps = torch.arange(extra, device=value.device)
+        tail = (steps % new_samples).expand_as(tail) if new_samples else tail + 1 + steps
+    return torch.cat([value, tail.to(value.dtype)], -1)
 
 
-def _lengthen(batch: MutableMapping[str, Any], limit: int) -> None:
-    length = batch["input_ids"].shape[-1]
-    extra = limit - length
-    if "position_ids" in batch and "attention_mask" not in batch:  # several samples in one row
-        starts = (batch["position_ids"] == 0).sum()
-        remarks.doubt(
-            "short_batches",
-            "longest batch",
-            f"batches held {length:,} tokens, and may hold more",
-            f"A packed batch held {length:,} tokens in {int(starts)} samples, and a sample may have {limit:,}.",
-        )
+def _play_longest(batch: Any, samples: int) -> None:
+    limit = sample_length.configured()
+    tokens = batch.get("input_ids") if isinstance(batch, MutableMapping) else None
+    if limit is None or not isinstance(tokens, torch.Tensor) or tokens.dim() < 2:
+        return
+    is_one_row = len(tokens) == 1 and "position_ids" in batch and "attention_mask" not in batch
+    length, longest = tokens.shape[-1], limit * (samples if is_one_row else 1)
+    if length >= longest:
+        return
+    if settings.KEEPS_BATCHES or any(name.startswith("cu_seq") for name in batch):
+        if "longest batch" not in remarks.unchecked:
+            message = f"Batches were played as they came, and were shorter than the configured {longest:,} tokens."
+            remarks.doubt("short_batches", "longest batch", f"no batch had the configured {longest:,} tokens", message)
         return
     for name, value in list(batch.items()):
         if isinstance(value, torch.Tensor) and value.dim() >= 2 and value.shape[-1] == length and "pixel" not in name:
-            batch[name] = _lengthened(name, value, extra)
+            batch[name] = _lengthened(name, value, longest - length, limit if is_one_row else None)
     if not any(finding["id"] == "longest_batch" for finding in remarks.findings):
         remarks.note(
             "longest_batch",
-            f"The data's batches were shorter than the configured {limit:,} tokens, so all but the first were "
+            f"The data's batches were shorter than the configured {longest:,} tokens, so all but the first were "
             "lengthened to that. --keep-batches plays them as they are.",
         )
-
-
-def _play_longest(batch: Any) -> None:
-    limit = sample_length.configured()
-    tokens = batch.get("input_ids") if isinstance(batch, MutableMapping) else None
-    if limit is None or not isinstance(tokens, torch.Tensor) or tokens.dim() < 2 or tokens.shape[-1] >= limit:
-        return
-    if not settings.KEEPS_BATCHES:
-        _lengthen(batch, limit)
-    elif "longest batch" not in remarks.unchecked:
-        message = f"Batches were played as they came, and were shorter than the configured {limit:,} tokens."
-        remarks.doubt("short_batches", "longest batch", f"no batch had the configured {limit:,} tokens", message)
 
 
 def _evaluation_has_shown_all(iterator: Any, loop: Loop) -> bool:
@@ -107,7 +101,7 @@ def next_batch(original: Function, iterator: Any) -> Any:
     batch = original(iterator)
     loop.batches += 1
     if loop.batches > 1:
-        _play_longest(batch)
+        _play_longest(batch, getattr(iterator._index_sampler, "batch_size", None) or 1)
     if (tensor := _main_tensor(batch)) is not None:
         remarks.batch_shapes.setdefault(tuple(tensor.shape))
     return batch

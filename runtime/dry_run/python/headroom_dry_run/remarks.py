@@ -23,6 +23,10 @@ def note(name: str, message: str, severity: str = "note", stops_the_run: bool = 
         )
 
 
+def withdraw(name: str) -> None:
+    findings[:] = [finding for finding in findings if finding["id"] != name]
+
+
 def doubt(name: str, subject: str, cause: str, message: str) -> None:
     """Qualifies the verdict: "Fits, SUBJECT not checked: ...; CAUSE"."""
     unchecked.setdefault(subject, cause)

@@ -72,17 +72,18 @@ def _make_up(datasets: Any, name: str, split: Any, is_streamed: bool) -> Any:
     columns = _columns()
     # axolotl drops a sample that is too long, where others cut it. The batches are lengthened later.
     words = max(length - ROOM_FOR_TEMPLATE, length // 2) if "axolotl" in sys.modules else length
-    row = {column: _value(column, words) for column in columns}
+    # Some are shorter, since a padded batch needs an attention mask that a full one does not.
+    samples = [{column: _value(column, words - step * words // 16) for column in columns} for step in range(4)]
     rows = max(64, min(256 * settings.NODES * settings.GPUS_PER_NODE, MOST_WORDS // length))
 
     def part(split_name: Any) -> Any:
         count = rows if str(split_name).startswith("train") else 64
-        table = datasets.Dataset.from_list([row]).select([0] * count).flatten_indices()
+        table = datasets.Dataset.from_list(samples).select([index % 4 for index in range(count)]).flatten_indices()
         return table.to_iterable_dataset() if is_streamed else table
 
     made_up.append(name)
     message = (
-        f"The data set {name} is not at hand, so made-up samples of {length:,} tokens stood in for it, "
+        f"The data set {name} is not at hand, so made-up samples of up to {length:,} tokens stood in for it, "
         f"with the columns {', '.join(columns)}."
     )
     if limit is None:

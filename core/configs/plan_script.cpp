@@ -1,0 +1,33 @@
+#include "core/configs/plan_script.h"
+
+#include "core/base/json_text.h"
+#include "core/configs/exporting/literals.h"
+#include "core/configs/exporting/writers.h"
+#include "core/plan/settings.h"
+
+namespace headroom {
+
+std::vector<std::string> planScriptCommand(const PlanDocument& document) {
+    const EffectivePlan plan(document);
+    const auto section = [&](KeyPath key) {
+        const Json* written = document.find(key);
+        return written != nullptr && written->is_object() ? withoutNulls(*written) : Json::object();
+    };
+    Json spec{{"model", document.modelConfig()},
+              {"is_one_process", plan.plan.strategy->isOneProcess()},
+              {"strategy", section(keys::strategy)},
+              {"versions", section(keys::versions)},
+              {"settings", Json::object()},
+              {"not_default", Json::array()}};
+    for (const auto& [key, setting] : plan.settings.items())
+        spec["settings"][key] = setting.value;
+    for (const Setting& setting : applicableSettings(document))
+        if (isRunSetting(setting.key) && plan.settings.find(setting.key) != nullptr &&
+            !sameJson(plan[setting.key], parseJson(setting.defaultJson)))
+            spec["not_default"].push_back(setting.key);
+    if (plan.isNativeTo(SourceKind::DeepSpeed))
+        spec["deepspeed"] = withoutNulls(deepSpeedSettings(plan));
+    return {"python3", "-m", "headroom_plan_script", compactJson(spec)};
+}
+
+} // namespace headroom

@@ -1,0 +1,31 @@
+#include "core/reports/dry_run_of_plan.h"
+
+#include "core/base/format.h"
+#include "core/base/json_text.h"
+#include "core/configs/embedded_plan.h"
+#include "core/configs/plan_script.h"
+#include "core/evidence/dry_runs/dry_run.h"
+#include "core/prediction/predict_trace.h"
+#include "core/whatif/explore/comparison_report.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace headroom {
+
+DryRunOfPlan dryRunPlan(const PlanDocument& document, DryRunJob job, const DryRunListener& listener) {
+    const Answer simulated = Answer::to({document});
+    job.command = planScriptCommand(document);
+    job.hardware = simulated.hardware();
+    Trace trace = dryRun(job, listener);
+    trace.plan = compactJson(portablePlan(document).json());
+
+    const PeakChange change = gpuChange(simulated.prediction, predictFrom(trace));
+    trace.findings.insert(trace.findings.begin(),
+                          {"beside_simulation", Severity::Note,
+                           fmt::format("The simulation peaks at {}, and the dry run at {} ({}).",
+                                       formatBytes(change.before), formatBytes(change.after), summaryOf(change))});
+    return {{"Simulation", simulated}, runOf(std::move(trace))};
+}
+
+} // namespace headroom

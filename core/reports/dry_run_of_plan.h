@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/recording/dry_run/dry_run_job.h"
+#include "core/whatif/explore/comparison.h"
+
+namespace headroom {
+
+struct DryRunOfPlan {
+    NamedAnswer simulated;
+    GivenRun recorded; ///< its trace carries the plan, and a finding that says how the two differ
+};
+
+/// Trains the plan with Headroom's own script, on its own cluster. Those replace the job's command and hardware.
+/// Throws InputError and DryRunCancelled.
+DryRunOfPlan dryRunPlan(const PlanDocument& document, DryRunJob job, const DryRunListener& listener = {});
+
+} // namespace headroom

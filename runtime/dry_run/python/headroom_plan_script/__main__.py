@@ -1,0 +1,35 @@
+"""Checks the plan and joins its rank before PyTorch is imported, and then trains."""
+
+import importlib.metadata
+import os
+import sys
+
+from headroom_dry_run import launchers, link, remarks, settings
+
+from . import spec
+
+
+def note_other_releases() -> None:
+    for library, wanted in spec.given["versions"].items():
+        installed = importlib.metadata.version(library) if library in sys.modules else str(wanted)
+        if not f"{installed.split('+')[0]}.".startswith(f"{wanted}."):
+            message = f"The plan is for {library} {wanted}, and the dry run's environment has {installed}."
+            remarks.doubt("other_release", "releases", f"{library} {installed} ran in place of {wanted}", message)
+
+
+def main() -> None:
+    spec.refuse_what_is_not_followed()
+    os.environ.pop("PYTORCH_ALLOC_CONF", None)
+    os.environ |= {"PYTORCH_CUDA_ALLOC_CONF": spec.allocator_settings(), "USE_HUB_KERNELS": "NO"}
+    if not spec.given["is_one_process"]:
+        os.environ |= launchers.environment_of_rank(settings.NODES, settings.GPUS_PER_NODE)
+    try:
+        from . import loop
+
+        loop.train()
+    except ModuleNotFoundError as error:
+        link.refuse(f"this plan needs the Python package {error.name}, which {sys.executable} lacks; see --python")
+    note_other_releases()
+
+
+main()

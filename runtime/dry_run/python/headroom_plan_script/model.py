@@ -1,0 +1,154 @@
+"""Loads the plan's model, and freezes, adapts and checkpoints it."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import itertools
+import tempfile
+from typing import Any
+
+import torch
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import apply_activation_checkpointing
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper as checkpointed
+from torch.utils.checkpoint import CheckpointPolicy, create_selective_checkpoint_contexts
+
+from headroom_dry_run import remarks
+
+from .spec import given, training
+
+TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+IS_UNET = "model_type" not in given["model"]
+
+
+def _attention() -> str:
+    if training("attention") != "flash":
+        return str(training("attention"))
+    if importlib.util.find_spec("flash_attn") is not None:
+        return "flash_attention_2"
+    message = "flash-attn is not installed, so PyTorch's SDPA stood in for it."
+    remarks.doubt("flash_missing", "attention", "SDPA stood in for flash-attn", message)
+    return "sdpa"
+
+
+def _quantization(is_sharded: bool) -> dict[str, Any]:
+    from transformers import BitsAndBytesConfig
+
+    kind, weights = training("quantization.type"), TYPES[training("weights")]
+    if kind == "int8":
+        return {"quantization_config": BitsAndBytesConfig(load_in_8bit=True)}
+    config = BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type=kind,
+        bnb_4bit_use_double_quant=training("quantization.double_quant"),
+        bnb_4bit_compute_dtype=TYPES.get(training("autocast"), weights),
+        bnb_4bit_quant_storage=weights if is_sharded else torch.uint8,
+    )
+    return {"quantization_config": config}
+
+
+def _auto_class(config: Any) -> Any:
+    import transformers
+
+    if config.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM
+    if hasattr(config, "vision_config"):
+        return transformers.AutoModelForImageTextToText
+    is_encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    return transformers.AutoModelForMaskedLM if is_encoder else transformers.AutoModelForCausalLM
+
+
+def load(is_empty: bool = False, is_sharded: bool = False, **placement: Any) -> Any:
+    """On the host, unless it is quantised or placed. `is_empty` leaves it on the meta device."""
+    loaded_as = TYPES[training("load_dtype") or training("weights")]
+    if IS_UNET:
+        from diffusers import UNet2DConditionModel
+
+        with torch.device("meta") if is_empty else contextlib.nullcontext():
+            return UNet2DConditionModel.from_config(given["model"]).to(loaded_as)
+    import transformers
+
+    config = transformers.AutoConfig.for_model(**given["model"])
+    config.get_text_config().use_cache = False
+    options = {"torch_dtype": loaded_as, "attn_implementation": _attention()}
+    if is_empty and not training("quantization"):
+        with torch.device("meta"):
+            return _auto_class(config).from_config(config, **options)
+    folder = tempfile.mkdtemp()
+    config.save_pretrained(folder)
+    options |= _quantization(is_sharded) if training("quantization") else {}
+    model = _auto_class(config).from_pretrained(folder, **options, **placement)
+    remarks.withdraw("header_from_config")  # a plan has no checkpoint whose own headers could differ
+    return model
+
+
+def blocks_of(model: Any) -> list[torch.nn.Module]:
+    names = next(each._no_split_modules for each in model.modules() if getattr(each, "_no_split_modules", None))
+    return [module for module in model.modules() if type(module).__name__ in names]
+
+
+def _freeze(model: Any) -> None:
+    frozen = blocks_of(model)[: training("frozen_layers")] if training("frozen_layers") else []
+    for module in itertools.takewhile(lambda each: each is not frozen[0], model.modules()) if frozen else ():
+        if isinstance(module, torch.nn.Embedding):
+            frozen.append(module)
+    names = training("frozen_modules") or ()
+    frozen += [each for path, each in model.named_modules() if any(f".{path}".endswith(f".{name}") for name in names)]
+    for module in frozen:
+        module.requires_grad_(False)
+
+
+def _adapt(model: Any) -> Any:
+    import peft
+
+    if training("quantization.upcast"):
+        model = peft.prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)
+    targets = training("lora.targets")
+    config = peft.LoraConfig(
+        r=training("lora.rank"),
+        target_modules="all-linear" if not targets or targets == ["all-linear"] else targets,
+        lora_dropout=training("lora.dropout"),
+        modules_to_save=training("lora.modules_to_save") or None,
+    )
+    if first := training("frozen_layers"):
+        config.layers_to_transform = list(range(first, len(blocks_of(model))))
+    return peft.get_peft_model(model, config, autocast_adapter_dtype=training("lora.fp32"))
+
+
+def _selective_contexts() -> Any:
+    """Keeps attention's result and every other matrix product."""
+    products = {False: itertools.count(), True: itertools.count()}
+
+    def policy(context: Any, operator: Any, *_: Any, **__: Any) -> CheckpointPolicy:
+        if operator == torch.ops.aten.mm.default:
+            is_kept = next(products[context.is_recompute]) % 2 == 0
+        else:
+            is_kept = "scaled_dot_product" in operator.name()
+        return CheckpointPolicy.MUST_SAVE if is_kept else CheckpointPolicy.PREFER_RECOMPUTE
+
+    return create_selective_checkpoint_contexts(policy)
+
+
+def wrap_in_checkpoints(model: Any) -> None:
+    every = training("checkpoint_every")
+    chosen = set(blocks_of(model)[every - 1 :: every])
+    options = {"context_fn": _selective_contexts} if training("checkpointing") == "selective" else {}
+    apply_activation_checkpointing(model, lambda block: checkpointed(block, **options), chosen.__contains__)
+
+
+def tune(model: Any, checkpoints_later: bool = False) -> Any:
+    """`checkpoints_later` leaves wrap_in_checkpoints() to the caller."""
+    if not training("quantization") and (training("load_dtype") or training("weights")) != training("weights"):
+        model.to(TYPES[training("weights")])
+    _freeze(model)
+    is_checkpointed = training("checkpointing") != "none" and not checkpoints_later
+    is_models_own = is_checkpointed and training("checkpointing") == "full" and training("checkpoint_every") == 1
+    if is_models_own and IS_UNET:
+        model.enable_gradient_checkpointing()
+    elif is_models_own:
+        model.gradient_checkpointing_enable()
+        model.enable_input_require_grads()
+    model = _adapt(model) if training("lora") else model
+    if is_checkpointed and not is_models_own:
+        wrap_in_checkpoints(model)
+    return model.train()

@@ -1,0 +1,70 @@
+"""A batch's way through the model to its loss."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import torch
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from .model import IS_UNET, TYPES
+from .spec import given, training
+
+UNET_SCALE = 8  # pixels along the side of a latent
+PROMPT_TOKENS = 77
+
+
+def _chunk_loss(hidden: torch.Tensor, weight: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    return functional.cross_entropy(functional.linear(hidden, weight).float(), labels)
+
+
+def avoid_whole_logits(model: Any) -> None:
+    """Makes the head work out the loss itself, so that a sharded weight is gathered as it usually is."""
+    if training("loss") not in ("chunked", "fused"):
+        return
+    head = model.get_output_embeddings()
+
+    def forward(hidden: torch.Tensor) -> Any:
+        rows = hidden.flatten(0, -2)
+        labels = torch.ones(len(rows), dtype=torch.long, device=rows.device)
+        if training("loss") == "fused":
+            from liger_kernel.transformers import LigerFusedLinearCrossEntropyLoss
+
+            return LigerFusedLinearCrossEntropyLoss()(head.weight, rows, labels)
+        parts = zip(rows.chunk(training("loss_chunks")), labels.chunk(training("loss_chunks")))
+        return sum(checkpoint(_chunk_loss, part, head.weight, wanted, use_reentrant=False) for part, wanted in parts)
+
+    head.forward = forward
+
+
+def _denoise(model: Any, examples: int) -> tuple[torch.Tensor, Any]:
+    config, side = given["model"], training("resolution") // UNET_SCALE
+
+    def noise(*shape: int) -> torch.Tensor:
+        return torch.randn(examples, *shape, dtype=TYPES[training("weights")], device="cuda")
+
+    extra = {}
+    if config.get("addition_embed_type") == "text_time":
+        pooled = config["projection_class_embeddings_input_dim"] - 6 * config["addition_time_embed_dim"]
+        extra["added_cond_kwargs"] = {"text_embeds": noise(pooled), "time_ids": noise(6)}
+    latents, prompt = noise(config["in_channels"], side, side), noise(PROMPT_TOKENS, config["cross_attention_dim"])
+    sample = model(latents, torch.ones(examples, device="cuda"), prompt, **extra).sample
+    return functional.mse_loss(sample.float(), torch.randn_like(sample).float()), sample
+
+
+def _predict_tokens(model: Any, examples: int, length: int) -> tuple[torch.Tensor, Any]:
+    tokens = torch.ones(examples * (2 if training("dpo") else 1), length, dtype=torch.long, device="cuda")
+    if training("loss") in ("chunked", "fused"):
+        return model(input_ids=tokens).logits, None
+    labels = tokens.new_ones(len(tokens), training("target_length")) if training("target_length") else tokens
+    output = model(input_ids=tokens, labels=labels)
+    return output.loss, output.logits
+
+
+def forward(model: Any, examples: int, length: int) -> tuple[torch.Tensor, Any]:
+    """The loss, and the logits if there are any."""
+    autocast = TYPES.get(training("autocast"))
+    with torch.autocast("cuda", autocast) if autocast else contextlib.nullcontext():
+        return _denoise(model, examples) if IS_UNET else _predict_tokens(model, examples, length)
