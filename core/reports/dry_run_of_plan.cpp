@@ -1,6 +1,5 @@
 #include "core/reports/dry_run_of_plan.h"
 
-#include "core/base/format.h"
 #include "core/base/json_text.h"
 #include "core/configs/embedded_plan.h"
 #include "core/configs/plan_script.h"
@@ -23,8 +22,7 @@ DryRunOfPlan dryRunPlan(const PlanDocument& document, DryRunJob job, const DryRu
     const PeakChange change = gpuChange(simulated.prediction, predictFrom(trace));
     trace.findings.insert(trace.findings.begin(),
                           {"beside_simulation", Severity::Note,
-                           fmt::format("The simulation peaks at {}, and the dry run at {} ({}).",
-                                       formatBytes(change.before), formatBytes(change.after), summaryOf(change))});
+                           fmt::format("Against the simulation: {}", explanationOf(change))});
     return {{"Simulation", simulated}, runOf(std::move(trace))};
 }
 

@@ -124,6 +124,8 @@ class Course:
         """Autograd's thread has no stack, so the node that made a tensor says when its module's turn has come."""
         for tensor in tensors_in(values.values() if isinstance(values, dict) else (values,))[:1]:
             node = tensor.grad_fn
+            if place is not None and tensor.dim() == 0:  # a model's loss, which is worked out after its head
+                place = place._replace(is_head=True)
             if node is not None and "headroom" not in node.metadata:
                 node.metadata["headroom"] = True
                 node.register_prehook(lambda _: self._mark_node(place))

@@ -52,6 +52,7 @@ class Pace:
     def __init__(self) -> None:
         self.is_managed = False  # by a framework's trainer, which is told when to evaluate, save and stop
         self.has_finished_training = False
+        self.was_cut_short = False  # the trainer returned early because it was told to, and the script went on
         self.ends_epoch = False
         self._source = ""
         self._intervals: list[tuple[dict[str, Any], str, int]] = []

@@ -24,6 +24,8 @@ _LOSS = re.compile(r"cross_entropy|log_softmax|nll_loss|CausalLMLoss|compute_los
 _STAGING = re.compile(r"all_?gather|unshard|reduce|bucket|alloc_storage|partition|fetch|post_backward|_pre_forward")
 _SHARDING_CODE = ("/torch/distributed/", "/torch/nn/parallel/", "/deepspeed/runtime/")
 
+SMALLEST_ON_HOST = 4096  # PyTorch pins a few bytes for each number that it reads back
+
 _history = torch.cuda.memory._record_memory_history
 
 
@@ -185,8 +187,10 @@ class Recorder:
         for event in events:
             if event.action == null_gpu.Action.ALLOCATE:
                 origins = self._host_origins.get(event.address)
-                allocation = self._allocate(event.address, event.size, origins.pop(0) if origins else Origin(None, None))
-                allocation.memory = "page_locked" if event.kind == null_gpu.Kind.PINNED else "host"
+                origin = origins.pop(0) if origins else Origin(None, None)
+                if event.size >= SMALLEST_ON_HOST:
+                    allocation = self._allocate(event.address, event.size, origin)
+                    allocation.memory = "page_locked" if event.kind == null_gpu.Kind.PINNED else "host"
             elif event.action == null_gpu.Action.RELEASE:
                 self._free(event.address)
             elif event.address in self.live:

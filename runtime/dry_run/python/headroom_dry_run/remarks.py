@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from .call_sites import Origin
@@ -10,6 +11,7 @@ MOST_OF_A_KIND = 5
 
 findings: list[dict[str, Any]] = []
 unchecked: dict[str, str] = {}
+at_the_end: list[Callable[[], None]] = []  # these may add remarks once the whole run is known
 # Sets that keep their order.
 batch_shapes: dict[tuple[int, ...], None] = {}
 input_shapes: dict[tuple[int, ...], None] = {}

@@ -96,6 +96,8 @@ def _allocator() -> dict[str, Any]:
 
 
 def _closing_remarks() -> None:
+    for remark in remarks.at_the_end:
+        remark()
     for address, number in recorder.live.items():
         allocation = recorder.allocations[number]
         if not allocation.is_labelled and null_gpu.is_workspace(address):

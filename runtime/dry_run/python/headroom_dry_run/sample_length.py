@@ -10,7 +10,7 @@ from typing import Any
 from . import call_sites, patches, settings
 from .patches import Function
 
-NAMES = ("max_length", "max_seq_length", "max_seq_len", "cutoff_len", "sequence_len", "model_max_length", "block_size")
+NAMES = ("max_length", "max_seq_length", "max_seq_len", "seq_len", "cutoff_len", "sequence_len", "model_max_length", "block_size")
 _SETTING = re.compile(rf"\b(?:{'|'.join(NAMES).replace('_', '[_-]')})\b[\"']?(?:\s*:\s*int)?[\s:=]+(\d+)\b")
 _FILE = os.path.join(settings.MAIL, "longest-sample")
 _UNLIMITED = 1 << 24  # tokenizers write a huge number for no limit

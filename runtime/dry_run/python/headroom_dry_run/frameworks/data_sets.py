@@ -65,6 +65,15 @@ def _columns() -> list[str]:
     return list(dict.fromkeys(["text", *(column for column in named if column not in _NOT_COLUMNS)]))
 
 
+def _doubt_the_length() -> None:
+    """Unless the script turned out to cut, pad or pack its samples to a length of its own."""
+    shapes = list(remarks.batch_shapes or remarks.input_shapes)
+    follows_samples = [len(shape) == 2 and abs(shape[1] - USUAL_LENGTH) <= USUAL_LENGTH // 4 for shape in shapes]
+    if sample_length.configured() is None and (not shapes or any(follows_samples)):
+        message = "No limit on a sample's length was found, so real samples may be longer than the made-up ones."
+        remarks.doubt("unknown_length", "data", f"samples of {USUAL_LENGTH:,} tokens were made up", message)
+
+
 def _make_up(datasets: Any, name: str, split: Any, is_streamed: bool) -> Any:
     limit = sample_length.written()
     length = limit or USUAL_LENGTH
@@ -82,14 +91,13 @@ def _make_up(datasets: Any, name: str, split: Any, is_streamed: bool) -> Any:
         return table.to_iterable_dataset() if is_streamed else table
 
     made_up.append(name)
-    message = (
+    remarks.note(
+        "made_up_data",
         f"The data set {name} is not at hand, so made-up samples of up to {length:,} tokens stood in for it, "
-        f"with the columns {', '.join(columns)}."
+        f"with the columns {', '.join(columns)}.",
     )
     if limit is None:
-        remarks.doubt("made_up_data", "data", f"samples of {length:,} tokens were made up", message)
-    else:
-        remarks.note("made_up_data", message)
+        remarks.at_the_end.append(_doubt_the_length)
     if split is None:
         names = {"train", "validation", "test", *re.findall(r"\b(?:train|test)_\w{3,5}\b", sample_length.settings_text())}
         whole = datasets.IterableDatasetDict if is_streamed else datasets.DatasetDict

@@ -109,6 +109,10 @@ def _on_uncaught_error(original: Function, kind: type, error: BaseException, _tr
         message = f"PyTorch ran out of memory under the script's own limit: {str(error).split('. ')[1]}."
         remarks.note("memory_fraction", message, "problem", stops_the_run=True)
         report.stop()
+    if pace.was_cut_short and isinstance(error, Exception):
+        message = f"The script raised {kind.__name__} after its training, perhaps because that was cut short."
+        remarks.doubt("died_after_training", "end of the script", f"it raised {kind.__name__} after training", message)
+        report.stop()
     for call in null_gpu.unanswered_calls():
         link.hint(f"The null GPU does not answer {call}.")
     for finding in remarks.findings:

@@ -27,7 +27,9 @@ def _train(original: Function, trainer: Any, *args: Any, **options: Any) -> Any:
         trainer.args.max_steps = max(trainer.args.max_steps, settings.STEPS + 1)
     pace.is_managed = True
     try:
-        return original(trainer, *args, **options)
+        result = original(trainer, *args, **options)
+        pace.was_cut_short = trainer.state.global_step < trainer.state.max_steps
+        return result
     finally:
         pace.is_managed, pace.has_finished_training = False, True
         course.passes = 0

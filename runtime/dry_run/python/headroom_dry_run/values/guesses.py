@@ -19,8 +19,8 @@ _ONLY_REPORTED = re.compile(r"^assert\b|\+=|print|log|append|extend|write|update
 
 
 def steered(grade: Grade, what: str) -> None:
-    if grade <= Grade.HEALTHY:
-        return
+    if grade <= Grade.HEALTHY or any(each.f_code.co_filename.endswith("_tensor_str.py") for each in call_sites.frames()):
+        return  # printing a tensor looks at its values
     origin = call_sites.here()
     if grade is Grade.ROUTED:
         message = (
@@ -86,6 +86,8 @@ for _name in "add radd sub rsub mul rmul truediv rtruediv neg abs".split():
 
 def item(original: Function, tensor: torch.Tensor) -> Any:
     """In place of Tensor.item."""
+    if tensor.dtype == torch.uint64:  # a kernel in Python cannot return one above 2**63
+        return original(tensor.view(torch.int64)) % (1 << 64)
     value = original(tensor)
     is_plain = type(tensor) is torch.Tensor and type(value) is float and not torch.compiler.is_compiling()
     return MadeUpFloat(value) if is_plain and state_of(tensor).grade is Grade.MADE_UP else value
