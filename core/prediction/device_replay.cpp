@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
 namespace headroom {
@@ -69,9 +70,9 @@ private:
         case LedgerEvent::Kind::Synchronize:
             allocator_.synchronize();
             return false;
-        case LedgerEvent::Kind::ReuseOldest:
-            if (event.gpu == place_.gpu)
-                allocator_.reuseOldest();
+        case LedgerEvent::Kind::Reuse:
+            if (const auto waiting = waiting_.extract(ledger_.reusedAt(moment)))
+                allocator_.reuse(waiting.mapped(), static_cast<int>(waiting.key()));
             return false;
         case LedgerEvent::Kind::EmptyCache:
             allocator_.emptyCache();
@@ -100,10 +101,13 @@ private:
         const BlockId block = std::exchange(blockOf(event.allocation), BlockId::None);
         if (block == BlockId::None)
             return;
-        if (event.kind == LedgerEvent::Kind::Free || streamsKeepUp_)
+        if (event.kind == LedgerEvent::Kind::Free || streamsKeepUp_) {
             allocator_.free(block);
-        else
-            allocator_.freeInUse(block);
+        } else {
+            allocator_.freeInUse(block, static_cast<int>(event.allocation));
+            if (ledger_.hasReuses())
+                waiting_[event.allocation] = block;
+        }
         usage_.remove(ledger_[event.allocation]);
     }
 
@@ -179,6 +183,7 @@ private:
     const Ledger& ledger_;
     Place place_;
     CachingAllocator allocator_;
+    std::unordered_map<AllocationId, BlockId> waiting_;
     std::vector<BlockId> blocks_; ///< by allocation; None unless it is live on this GPU
     std::vector<Level>* levels_;
     bool repeatsStep_;

@@ -39,27 +39,26 @@ void CachingAllocator::free(BlockId id) {
     list(mergeWithNeighbours(id, State::Cached), State::Cached);
 }
 
-void CachingAllocator::freeInUse(BlockId id) {
+void CachingAllocator::freeInUse(BlockId id, int ticket) {
     if (id == BlockId::None)
         return;
     allocated_ -= at(id).size;
+    at(id).ticket = ticket;
     inUse_.push_back(id);
 }
 
 void CachingAllocator::synchronize() {
     for (const BlockId id : inUse_)
-        list(mergeWithNeighbours(id, State::Cached), State::Cached);
-    reusedEarly_ += inUse_.size();
+        if (at(id).ticket != notWaiting)
+            reuse(id, at(id).ticket);
     inUse_.clear();
 }
 
-void CachingAllocator::reuseOldest() {
-    if (reusedEarly_ > 0) {
-        --reusedEarly_;
-    } else if (!inUse_.empty()) {
-        list(mergeWithNeighbours(inUse_.front(), State::Cached), State::Cached);
-        inUse_.pop_front();
-    }
+void CachingAllocator::reuse(BlockId id, int ticket) {
+    if (id == BlockId::None || at(id).ticket != ticket)
+        return;
+    at(id).ticket = notWaiting;
+    list(mergeWithNeighbours(id, State::Cached), State::Cached);
 }
 
 void CachingAllocator::emptyCache() {

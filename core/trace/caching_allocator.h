@@ -4,7 +4,6 @@
 #include "core/trace/block_pool.h"
 #include "core/trace/unmapped_ranges.h"
 
-#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -38,10 +37,10 @@ public:
     BlockId allocate(Bytes request, int stream = 0);
     void free(BlockId id);
     /// Stops counting as allocated now, but cannot be reused until synchronize() or a release of the cache.
-    void freeInUse(BlockId id);
+    void freeInUse(BlockId id, int ticket = 0);
     void synchronize();
-    /// The next block, in the order of freeInUse(), can be reused. It may have become so already.
-    void reuseOldest();
+    /// The same for one block, unless it has been reused since it was freed with this ticket.
+    void reuse(BlockId id, int ticket);
     void emptyCache();
 
     /// For replaying a recording. The address that the driver gives the next segment, which settles ties between
@@ -64,6 +63,8 @@ public:
 private:
     enum class State : std::uint8_t { Cached, Taken, Unmapped };
 
+    static constexpr int notWaiting = -1;
+
     struct Block {
         std::int64_t address = 0;
         Bytes size;
@@ -72,6 +73,7 @@ private:
         int pool = 0;
         State state = State::Taken;
         bool mayBeReleased = false; ///< it is in releasable_
+        int ticket = notWaiting; ///< while it waits for a side stream
     };
 
     struct Pool {
@@ -117,8 +119,7 @@ private:
     std::vector<Block> blocks_;
     std::vector<BlockId> spareIds_;
     std::vector<Pool> pools_;
-    std::deque<BlockId> inUse_;
-    std::size_t reusedEarly_ = 0; ///< blocks that synchronize() freed, and that reuseOldest() has not come to yet
+    std::vector<BlockId> inUse_; ///< some may have been reused since
     std::vector<BlockId> releasable_; ///< what emptyCache() must look at, so that it need not search the whole cache
 
     std::int64_t nextAddress_ = 0;

@@ -1,10 +1,17 @@
 #include "core/trace/ledger.h"
 
+#include <algorithm>
+
 namespace headroom {
+
+AllocationId Ledger::reusedAt(std::size_t event) const {
+    return std::ranges::lower_bound(reuses_, std::pair(event, AllocationId::None))->second;
+}
 
 void Ledger::clear() {
     allocations_.clear();
     events_.clear();
+    reuses_.clear();
     roles_.clear();
     names_.reset();
     recorded.reset();

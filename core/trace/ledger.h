@@ -80,15 +80,14 @@ struct LedgerEvent {
         FreeInUse,
         /// The side streams have caught up, so every block freed in use so far can be reused.
         Synchronize,
-        /// The same, but only for the block on `gpu` that has waited longest. A dry run knows when each one is done.
-        ReuseOldest,
+        /// The same, but only for one block: Ledger::reusedAt(). A dry run knows when each one is done.
+        Reuse,
         EmptyCache, ///< torch.cuda.empty_cache()
         EnterPhase,
     };
     Kind kind = Kind::Allocate;
     Phase phase = Phase::Load; ///< Forward and Backward alternate under gradient accumulation
-    std::uint8_t gpu = 0;
-    AllocationId allocation = AllocationId::None;
+    AllocationId allocation = AllocationId::None; ///< the one that is made or freed
 };
 
 constexpr bool isRelease(const LedgerEvent& event) {
@@ -132,7 +131,13 @@ public:
     void free(AllocationId id) { note(LedgerEvent::Kind::Free, id); }
     void freeInUse(AllocationId id) { note(LedgerEvent::Kind::FreeInUse, id); }
     void synchronize() { note(LedgerEvent::Kind::Synchronize); }
-    void reuseOldest(std::uint8_t gpu) { events_.push_back({LedgerEvent::Kind::ReuseOldest, phase_, gpu}); }
+    void reuse(AllocationId id) {
+        reuses_.emplace_back(events_.size(), id);
+        note(LedgerEvent::Kind::Reuse);
+    }
+    [[nodiscard]] bool hasReuses() const { return !reuses_.empty(); }
+    /// For an event of the kind Reuse, by its index.
+    [[nodiscard]] AllocationId reusedAt(std::size_t event) const;
     void emptyCache() { note(LedgerEvent::Kind::EmptyCache); }
     void enter(Phase phase) {
         phase_ = phase;
@@ -163,10 +168,11 @@ public:
     Allocation& operator[](AllocationId id) { return allocations_[static_cast<std::size_t>(id)]; }
 
 private:
-    void note(LedgerEvent::Kind kind, AllocationId id = AllocationId::None) { events_.push_back({kind, phase_, 0, id}); }
+    void note(LedgerEvent::Kind kind, AllocationId id = AllocationId::None) { events_.push_back({kind, phase_, id}); }
 
     std::vector<Allocation> allocations_;
     std::vector<LedgerEvent> events_;
+    std::vector<std::pair<std::size_t, AllocationId>> reuses_;
     std::vector<Role> roles_;
     std::shared_ptr<NameStore> names_; ///< copies of the ledger share it
     Phase phase_ = Phase::Load;

@@ -1,25 +1,46 @@
-// Streams and events. The GPU lags as far as it may: an event completes only once the host has waited for it or for a
-// later one. A block that a second stream used is then held longest. Headroom's replay derives the other extreme.
+// Streams and events. Each stream lags as far as it may: an event completes only once the host has waited for work that
+// must come after it. A block that a second stream used is then held longest. Headroom's replay derives the other extreme.
 #include "runtime/null_gpu/api.h"
 
-#include <atomic>
+#include <algorithm>
+#include <map>
+#include <mutex>
 
 namespace headroom::null_gpu {
 namespace {
 
+/// For each stream, the last of its events that something comes after: a vector clock.
+using Clock = std::map<Handle, std::uint64_t>;
+
 struct Event {
-    std::uint64_t turn = 0;
+    Handle stream = nullptr;
+    Clock after;
 };
 
-std::atomic<std::uint64_t> lastRecorded;
-std::atomic<std::uint64_t> lastCompleted;
+struct Streams {
+    std::mutex lock;
+    std::map<Handle, Clock> queued;
+    Clock completed;
+};
+
+/// Never destroyed, since other threads ask until the process ends.
+Streams& streams() {
+    static auto* const all = new Streams;
+    return *all;
+}
+
 thread_local bool recordsEvents = false;
 thread_local int pollsSinceWork = 0;
 
-Status complete(std::uint64_t turn) {
-    for (std::uint64_t known = lastCompleted; known < turn && !lastCompleted.compare_exchange_weak(known, turn);) {
-    }
+Status catchUp(Clock& clock, const Clock& other) {
+    for (const auto& [stream, turn] : other)
+        clock[stream] = std::max(clock[stream], turn);
     return success;
+}
+
+bool hasCompleted(Event& event) {
+    const std::lock_guard held(streams().lock);
+    return event.after[event.stream] <= streams().completed[event.stream];
 }
 
 } // namespace
@@ -56,10 +77,18 @@ Status cudaStreamGetCaptureInfo_v2(Handle /*stream*/, int* status) {
 }
 
 Status cudaDeviceSynchronize() {
-    return complete(lastRecorded);
+    const std::lock_guard held(streams().lock);
+    for (const auto& [stream, clock] : streams().queued)
+        catchUp(streams().completed, clock);
+    return success;
 }
-Status cudaStreamSynchronize() {
-    return complete(lastRecorded);
+Status cudaStreamSynchronize(Handle stream) {
+    const std::lock_guard held(streams().lock);
+    return catchUp(streams().completed, streams().queued[stream]);
+}
+Status cudaStreamWaitEvent(Handle stream, Handle event) {
+    const std::lock_guard held(streams().lock);
+    return catchUp(streams().queued[stream], static_cast<Event*>(event)->after);
 }
 
 Status cudaEventCreate(Handle* event) {
@@ -72,17 +101,21 @@ Status cudaEventDestroy(Handle event) {
     delete static_cast<Event*>(event);
     return success;
 }
-Status cudaEventRecord(Handle event) {
+Status cudaEventRecord(Handle event, Handle stream) {
     recordsEvents = true;
     pollsSinceWork = 0;
-    static_cast<Event*>(event)->turn = ++lastRecorded;
+    const std::lock_guard held(streams().lock);
+    Clock& clock = streams().queued[stream];
+    ++clock[stream];
+    *static_cast<Event*>(event) = {stream, clock};
     return success;
 }
-Status cudaEventRecordWithFlags(Handle event) {
-    return cudaEventRecord(event);
+Status cudaEventRecordWithFlags(Handle event, Handle stream) {
+    return cudaEventRecord(event, stream);
 }
 Status cudaEventSynchronize(Handle event) {
-    return complete(static_cast<Event*>(event)->turn);
+    const std::lock_guard held(streams().lock);
+    return catchUp(streams().completed, static_cast<Event*>(event)->after);
 }
 Status cudaEventElapsedTime(float* milliseconds) {
     return give(milliseconds, 10);
@@ -91,7 +124,7 @@ Status cudaEventElapsedTime(float* milliseconds) {
 Status cudaEventQuery(Handle event) {
     constexpr int pollsThatAreAWait = 1000;
     // A thread that records nothing is a watchdog, such as NCCL's. It must not time out, nor move the figures.
-    if (!recordsEvents || static_cast<Event*>(event)->turn <= lastCompleted)
+    if (!recordsEvents || hasCompleted(*static_cast<Event*>(event)))
         return success;
     return ++pollsSinceWork < pollsThatAreAWait ? notReady : cudaEventSynchronize(event);
 }

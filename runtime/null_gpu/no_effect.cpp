@@ -20,7 +20,7 @@ SUCCEEDS(cuInit) SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxSetCurrent) SUCCEED
 SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuDevicePrimaryCtxRelease_v2) SUCCEEDS(cuLogsRegisterCallback)
 SUCCEEDS(cuLogsUnregisterCallback) SUCCEEDS(cuStreamWriteValue32) SUCCEEDS(cudaDeviceEnablePeerAccess)
 SUCCEEDS(cudaDeviceSetLimit) SUCCEEDS(cudaProfilerStart) SUCCEEDS(cudaProfilerStop) SUCCEEDS(cudaStreamDestroy)
-SUCCEEDS(cudaStreamQuery) SUCCEEDS(cudaStreamWaitEvent) SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
+SUCCEEDS(cudaStreamQuery) SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
 SUCCEEDS(nvmlInit_v2) SUCCEEDS(nvmlInitWithFlags) SUCCEEDS(nvmlShutdown)
 
 // Filling and moving memory

@@ -68,7 +68,7 @@ class Recorder:
         self._marks: list[Mark] = []
         self._now = Mark()
         self._counts: dict[int, int] = {}
-        self._in_use: set[int] = set()
+        self._in_use: dict[int, int] = {}  # freed while a side stream uses them, by address
         self._young: set[int] = set()
         self._young_in_module: set[int] = set()
         self._streams = {0: 0}
@@ -145,8 +145,7 @@ class Recorder:
                 following = reversed_events[-1] if reversed_events else {}
                 self._free(address, following.get("action") != "free_completed" or following["addr"] != address)
             elif action == "free_completed" and address in self._in_use:
-                self.stages[-1][1].append(["reuse_oldest", device])
-                self._in_use.remove(address)
+                self.stages[-1][1].append(["reuse", self._in_use.pop(address)])
         self._counts[device] = count
 
     def _allocate_on_gpu(self, device: int, event: dict[str, Any]) -> None:
@@ -180,7 +179,7 @@ class Recorder:
         self._young.discard(number)
         self._young_in_module.discard(number)
         if is_in_use:
-            self._in_use.add(address)
+            self._in_use[address] = number
         self.stages[-1][1].append(["free_in_use", number] if is_in_use else -1 - number)
 
     def _play_host(self, events: list[null_gpu.HostEvent]) -> None:

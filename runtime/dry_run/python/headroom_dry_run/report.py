@@ -77,9 +77,7 @@ def _ledger(gpus: dict[int, int]) -> dict[str, Any]:
         return rows.setdefault(row, len(rows))
 
     def written(event: Any) -> Any:
-        if isinstance(event, int):
-            return row_of(recorder.allocations[event]) if event >= 0 else event
-        return [event[0], gpus[event[1]]] if event[0] == "reuse_oldest" else event
+        return row_of(recorder.allocations[event]) if isinstance(event, int) and event >= 0 else event
 
     stages = [{"stage": stage, "events": list(map(written, events))} for stage, events in recorder.stages]
     return {"roles": roles.roles, "tensors": list(rows), "stages": stages}
