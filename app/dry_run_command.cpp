@@ -89,7 +89,8 @@ GivenRun recorded(const Arguments& arguments, std::optional<NamedAnswer>& simula
                                   [&] { return interrupt.flag().load(); }};
     if (!plan)
         return runOfCommand(arguments, listener);
-    DryRunOfPlan both = dryRunPlan(*plan, jobOf(arguments), listener);
+    const DryRunJob job = jobOf(arguments);
+    DryRunOfPlan both = dryRunPlan(*plan, job, listener);
     simulated = std::move(both.simulated);
     return both.recorded;
 }

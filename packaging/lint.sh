@@ -36,8 +36,8 @@ check_python() {
         python3 -m venv "$venv" && "$venv/bin/pip" install --quiet 'ruff==0.17.*' 'mypy==2.5.*' || return
     fi
     ruff check "${files[@]}" || return
-    mapfile -t tools < <(printf '%s\n' "${files[@]}" | grep -Ev '(^|/)test_[^/]*$|_test\.py$')
-    ((${#tools[@]} == 0)) || mypy --ignore-missing-imports --disallow-untyped-defs --scripts-are-modules "${tools[@]}"
+    mapfile -t tools < <(printf '%s\n' "${files[@]}" | grep -v '^tests/dry_run/scripts/')
+    ((${#tools[@]} == 0)) || mypy --ignore-missing-imports --disallow-untyped-defs "${tools[@]}"
 }
 
 # The translation units that hold the C++ sources: a folder's unity file, or else the source itself. Largest first.

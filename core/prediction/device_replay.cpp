@@ -18,7 +18,7 @@ public:
     DevicePlayer(const DeviceSetting& setting, Bytes limit, std::vector<Level>* levels)
         : ledger_(*setting.ledger), place_(setting.place), allocator_(setting.allocator, limit, setting.capacity),
           blocks_(ledger_.allocations().size(), BlockId::None), levels_(levels),
-          repeatsStep_(setting.repeatsStep && !ledger_.recorded), streamsKeepUp_(setting.streamsKeepUp) {
+          repeatsStep_(setting.repeatsStep && !ledger_.recorded), timing_(setting.timing) {
         if (ledger_.recorded)
             inheritedLeft_ = placer_.emplace(ledger_, setting.capacity, allocator_).inherit(blocks_);
     }
@@ -71,8 +71,9 @@ private:
             allocator_.synchronize();
             return false;
         case LedgerEvent::Kind::Reuse:
-            if (const auto waiting = waiting_.extract(ledger_.reusedAt(moment)))
-                allocator_.reuse(waiting.mapped(), static_cast<int>(waiting.key()));
+        case LedgerEvent::Kind::LikelyReuse:
+            if (event.kind == LedgerEvent::Kind::Reuse || timing_ != StreamTiming::Lagging)
+                reuse(ledger_.reusedAt(moment));
             return false;
         case LedgerEvent::Kind::EmptyCache:
             allocator_.emptyCache();
@@ -101,7 +102,7 @@ private:
         const BlockId block = std::exchange(blockOf(event.allocation), BlockId::None);
         if (block == BlockId::None)
             return;
-        if (event.kind == LedgerEvent::Kind::Free || streamsKeepUp_) {
+        if (event.kind == LedgerEvent::Kind::Free || timing_ == StreamTiming::KeepingUp) {
             allocator_.free(block);
         } else {
             allocator_.freeInUse(block, static_cast<int>(event.allocation));
@@ -109,6 +110,11 @@ private:
                 waiting_[event.allocation] = block;
         }
         usage_.remove(ledger_[event.allocation]);
+    }
+
+    void reuse(AllocationId id) {
+        if (const auto waiting = waiting_.extract(id))
+            allocator_.reuse(waiting.mapped(), static_cast<int>(id));
     }
 
     void notePeaks(DevicePhase& figures, Moment moment) {
@@ -187,7 +193,7 @@ private:
     std::vector<BlockId> blocks_; ///< by allocation; None unless it is live on this GPU
     std::vector<Level>* levels_;
     bool repeatsStep_;
-    bool streamsKeepUp_;
+    StreamTiming timing_;
     std::optional<SegmentPlacer> placer_; ///< for a recording
     std::size_t inheritedLeft_ = 0;       ///< allocations that have their blocks already, and have not been counted yet
     Usage usage_;

@@ -9,6 +9,9 @@
 
 namespace headroom {
 
+/// How long a block that was freed in use waits for its side stream.
+enum class StreamTiming : std::uint8_t { KeepingUp, Likely, Lagging };
+
 /// One GPU of one process: all that a replay depends on.
 struct DeviceSetting {
     std::shared_ptr<const Ledger> ledger;
@@ -16,8 +19,7 @@ struct DeviceSetting {
     AllocatorOptions allocator;
     Bytes capacity;
     GpuOverhead overhead;
-    bool repeatsStep = true;     ///< a recording has as many steps as it needs
-    bool streamsKeepUp = false; ///< every block is reusable as soon as it is freed
+    bool repeatsStep = true;    StreamTiming timing = StreamTiming::Likely;
 
     [[nodiscard]] Bytes limit() const { return capacity - overhead.total(); }
 };

@@ -75,17 +75,21 @@ void capReserved(DevicePrediction& device, Bytes limit) {
         cap(figures.peak);
 }
 
-/// A dry run is recorded with the GPU as far behind the host as it can be. This adds the other extreme.
+/// A dry run's figures are for the likely timing between streams. Its range and verdict cover both extremes too.
 void widenForTiming(DevicePrediction& device, DeviceSetting setting, Bytes below, Bytes above) {
     const auto waits = [](const LedgerEvent& event) { return event.kind == LedgerEvent::Kind::FreeInUse; };
     if (std::ranges::none_of(setting.ledger->events(), waits))
         return;
-    setting.streamsKeepUp = true;
-    const DeviceReplay replay = replayDevice(setting, setting.limit());
-    const Bytes total = replay.peakReserved + setting.overhead.total();
-    device.verdict = std::max(device.verdict, verdictOn(setting, replay, device.peak.allocated, above));
-    device.lowestTotal = std::min(device.lowestTotal, total - below);
-    device.highestTotal = std::max(device.highestTotal, total + above);
+    for (const StreamTiming timing : {StreamTiming::KeepingUp, StreamTiming::Lagging}) {
+        setting.timing = timing;
+        const DeviceReplay replay = replayDevice(setting, setting.limit());
+        const Bytes total = replay.peakReserved + setting.overhead.total();
+        // An extreme is unlikely, so it makes a run tight and no worse.
+        const Verdict verdict = verdictOn(setting, replay, device.peak.allocated, above);
+        device.verdict = std::max(device.verdict, std::min(verdict, Verdict::Tight));
+        device.lowestTotal = std::min(device.lowestTotal, total - below);
+        device.highestTotal = std::max(device.highestTotal, total + above);
+    }
 }
 
 DevicePrediction predictDevice(const Trace& trace, const ProcessTrace& run, int ownIndex, const Gpu& gpu) {

@@ -82,6 +82,7 @@ struct LedgerEvent {
         Synchronize,
         /// The same, but only for one block: Ledger::reusedAt(). A dry run knows when each one is done.
         Reuse,
+        LikelyReuse, ///< it is done unless its stream lags behind another that the host has waited for
         EmptyCache, ///< torch.cuda.empty_cache()
         EnterPhase,
     };
@@ -131,12 +132,12 @@ public:
     void free(AllocationId id) { note(LedgerEvent::Kind::Free, id); }
     void freeInUse(AllocationId id) { note(LedgerEvent::Kind::FreeInUse, id); }
     void synchronize() { note(LedgerEvent::Kind::Synchronize); }
-    void reuse(AllocationId id) {
+    void reuse(AllocationId id, bool isCertain) {
         reuses_.emplace_back(events_.size(), id);
-        note(LedgerEvent::Kind::Reuse);
+        note(isCertain ? LedgerEvent::Kind::Reuse : LedgerEvent::Kind::LikelyReuse);
     }
     [[nodiscard]] bool hasReuses() const { return !reuses_.empty(); }
-    /// For an event of the kind Reuse, by its index.
+    /// For an event of the kind Reuse or LikelyReuse, by its index.
     [[nodiscard]] AllocationId reusedAt(std::size_t event) const;
     void emptyCache() { note(LedgerEvent::Kind::EmptyCache); }
     void enter(Phase phase) {

@@ -16,7 +16,7 @@ _headroom() {
         ((COMP_CWORD > 1)) && command=("${COMP_WORDS[1]}")
         words=$("$1" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+' | sort -u)
     elif ((COMP_CWORD == 1)); then
-        words=$("$1" --help | sed -nE '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p')
+        words=$("$1" --help | sed -nE '/^Commands:/,/^$/s/^  ([a-z-]+) .*/\1/p')
     elif [[ ${COMP_WORDS[1]} == list ]]; then
         words="models gpus"
     fi

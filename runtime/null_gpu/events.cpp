@@ -1,5 +1,5 @@
 // Streams and events. Each stream lags as far as it may: an event completes only once the host has waited for work that
-// must come after it. A block that a second stream used is then held longest. Headroom's replay derives the other extreme.
+// must come after it. A block that a second stream used is then held longest. Headroom's replay derives the others.
 #include "runtime/null_gpu/api.h"
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 namespace headroom::null_gpu {
 namespace {
 
-/// For each stream, the last of its events that something comes after: a vector clock.
+/// For each stream, the turn of the last of its events that something comes after: a vector clock.
 using Clock = std::map<Handle, std::uint64_t>;
 
 struct Event {
@@ -21,6 +21,7 @@ struct Streams {
     std::mutex lock;
     std::map<Handle, Clock> queued;
     Clock completed;
+    std::uint64_t lastTurn = 0;
 };
 
 /// Never destroyed, since other threads ask until the process ends.
@@ -106,7 +107,7 @@ Status cudaEventRecord(Handle event, Handle stream) {
     pollsSinceWork = 0;
     const std::lock_guard held(streams().lock);
     Clock& clock = streams().queued[stream];
-    ++clock[stream];
+    clock[stream] = ++streams().lastTurn;
     *static_cast<Event*>(event) = {stream, clock};
     return success;
 }
@@ -127,6 +128,15 @@ Status cudaEventQuery(Handle event) {
     if (!recordsEvents || hasCompleted(*static_cast<Event*>(event)))
         return success;
     return ++pollsSinceWork < pollsThatAreAWait ? notReady : cudaEventSynchronize(event);
+}
+
+/// For the dry run's recorder: the turn of the last event, and the latest turn that the host has waited for.
+void headroomTurns(std::uint64_t* recorded, std::uint64_t* awaited) {
+    const std::lock_guard held(streams().lock);
+    *recorded = streams().lastTurn;
+    *awaited = 0;
+    for (const auto& [stream, turn] : streams().completed)
+        *awaited = std::max(*awaited, turn);
 }
 
 Status cudaLaunchKernel() {

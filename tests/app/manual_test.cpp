@@ -59,9 +59,9 @@ private slots:
     }
 
     void theManPageNamesEveryCommand() {
-        const QString page = textOf("packaging/desktop/headroom.1");
+        const QString page = textOf("packaging/desktop/headroom.1").replace("\\-", "-");
         for (const QRegularExpressionMatch& match :
-             QRegularExpression("\n  ([a-z]+) ").globalMatch(runHeadroom({"--help"}).output))
+             QRegularExpression("\n  ([a-z][a-z-]+) ").globalMatch(runHeadroom({"--help"}).output))
             QVERIFY2(page.contains(QRegularExpression("\n\\.B[IR]? " + match.captured(1) + "\\b")),
                      qPrintable(match.captured(1)));
     }

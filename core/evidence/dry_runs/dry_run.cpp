@@ -9,7 +9,7 @@
 namespace headroom {
 namespace {
 
-/// With no limit, as on the null GPU.
+/// With no limit and lagging streams, as on the null GPU.
 Bytes replayedPeakReserved(const Trace& trace) {
     constexpr Bytes noLimit{INT64_MAX / 4};
     Bytes peak;
@@ -19,7 +19,8 @@ Bytes replayedPeakReserved(const Trace& trace) {
                                         .place = Place::onGpu(gpu),
                                         .allocator = process.allocator,
                                         .capacity = trace.hardware.gpus[gpu].capacity,
-                                        .repeatsStep = false};
+                                        .repeatsStep = false,
+                                        .timing = StreamTiming::Lagging};
             peak = std::max(peak, replayDevice(setting, noLimit).peakReserved);
         }
     }

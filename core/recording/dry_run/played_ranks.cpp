@@ -21,11 +21,13 @@ struct HostPeaks {
 HostPeaks hostPeaksOf(const Ledger& ledger) {
     HostPeaks peaks;
     Bytes level;
+    bool hasSaved = false; // what a save gathers may outlive it
     for (const LedgerEvent& event : ledger.events()) {
         if (event.allocation != AllocationId::None && ledger[event.allocation].place.memory != Memory::Gpu)
             level += isRelease(event) ? -ledger[event.allocation].bytes : ledger[event.allocation].bytes;
         peaks.overall = std::max(peaks.overall, level);
-        if (event.phase >= Phase::FirstStep && event.phase <= Phase::Optimizer)
+        hasSaved = hasSaved || event.phase == Phase::Save;
+        if (!hasSaved && event.phase >= Phase::FirstStep && event.phase <= Phase::Optimizer)
             peaks.inSteps = std::max(peaks.inSteps, level);
     }
     return peaks;

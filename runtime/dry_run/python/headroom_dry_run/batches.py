@@ -18,6 +18,8 @@ EVALUATED_BATCHES = 4
 MOST_EVALUATED_BATCHES = 100
 NEGLIGIBLE_PILE = 16 << 20
 
+_wanted_lengths: set[int] = set()  # of batches that were left shorter
+
 
 @dataclass
 class Loop:
@@ -56,9 +58,7 @@ def _play_longest(batch: Any, samples: int) -> None:
     if length >= longest:
         return
     if settings.KEEPS_BATCHES or any(name.startswith("cu_seq") for name in batch):
-        if "longest batch" not in remarks.unchecked:
-            message = f"Batches were played as they came, and were shorter than the configured {longest:,} tokens."
-            remarks.doubt("short_batches", "longest batch", f"no batch had the configured {longest:,} tokens", message)
+        _wanted_lengths.add(longest)
         return
     for name, value in list(batch.items()):
         if isinstance(value, torch.Tensor) and value.dim() >= 2 and value.shape[-1] == length and "pixel" not in name:
@@ -69,6 +69,16 @@ def _play_longest(batch: Any, samples: int) -> None:
             f"The data's batches were shorter than the configured {longest:,} tokens, so all but the first were "
             "lengthened to that. --keep-batches plays them as they are.",
         )
+
+
+def doubt_short_batches() -> None:
+    lengths = {shape[-1] for shape in remarks.batch_shapes if len(shape) > 1}
+    if (longest := max(_wanted_lengths, default=0)) > max(lengths, default=0):
+        message = f"Batches were played as they came, and were shorter than the configured {longest:,} tokens."
+        remarks.doubt("short_batches", "longest batch", f"no batch had the configured {longest:,} tokens", message)
+    if len(lengths) > 2 and sample_length.configured() is None:  # two may be those of training and of evaluation
+        message = f"Batches varied in length, up to {max(lengths):,}, and no limit was found. A later one may be longer."
+        remarks.doubt("short_batches", "longest batch", f"batches varied, up to a length of {max(lengths):,}", message)
 
 
 def _evaluation_has_shown_all(iterator: Any, loop: Loop) -> bool:

@@ -58,6 +58,13 @@ def take_host_events() -> list[HostEvent]:
     return taken
 
 
+def turns() -> tuple[int, int]:
+    """CUDA events are numbered as they are recorded. Gives the last one, and the latest that the host has waited for."""
+    recorded, awaited = ctypes.c_uint64(), ctypes.c_uint64()
+    _library.headroomTurns(ctypes.byref(recorded), ctypes.byref(awaited))
+    return recorded.value, awaited.value
+
+
 def devices_used() -> list[int]:
     bits = _library.headroomDevicesUsed()
     return [device for device in range(bits.bit_length()) if bits >> device & 1]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import threading
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +53,7 @@ class Mark:
     in_module: bool = False
     user: Site | None = None  # for the backward pass, whose thread has no Python stack
     empties_cache: bool = False
+    turns: tuple[int, int] = (0, 0)
     counts: dict[int, int] = field(default_factory=dict)
     host_events: list[null_gpu.HostEvent] = field(default_factory=list)
 
@@ -69,6 +71,8 @@ class Recorder:
         self._now = Mark()
         self._counts: dict[int, int] = {}
         self._in_use: dict[int, int] = {}  # freed while a side stream uses them, by address
+        self._newly_in_use: list[int] = []
+        self._due: deque[tuple[int, int]] = deque()  # the last turn when each of those was freed, and its number
         self._young: set[int] = set()
         self._young_in_module: set[int] = set()
         self._streams = {0: 0}
@@ -87,6 +91,7 @@ class Recorder:
             for device in null_gpu.devices_used() if self.is_on else ():
                 counts = torch._C._cuda_memoryStats(device)["allocation"]["all"]
                 mark.counts[device] = counts["allocated"] + counts["freed"]
+            mark.turns = null_gpu.turns()
             mark.host_events = null_gpu.take_host_events()
             self._marks.append(mark)
 
@@ -114,7 +119,17 @@ class Recorder:
                 self._play(device, events, None)
             self._play_host(null_gpu.take_host_events())
 
+    def _note_likely_reuses(self, recorded: int, awaited: int) -> None:
+        """Streams seldom lag far behind each other, so a wait for one most likely covers earlier work on all."""
+        self._due.extend((recorded, number) for number in self._newly_in_use)
+        self._newly_in_use.clear()
+        while self._due and self._due[0][0] <= awaited:
+            number = self._due.popleft()[1]
+            if number in self._in_use.values():
+                self.stages[-1][1].append(["likely_reuse", number])
+
     def _enter(self, mark: Mark) -> None:
+        self._note_likely_reuses(*mark.turns)
         if self._now.in_module and not mark.in_module:
             self._settle(self._young_in_module, "activations")
         if mark.phase != self._now.phase:
@@ -180,6 +195,7 @@ class Recorder:
         self._young_in_module.discard(number)
         if is_in_use:
             self._in_use[address] = number
+            self._newly_in_use.append(number)
         self.stages[-1][1].append(["free_in_use", number] if is_in_use else -1 - number)
 
     def _play_host(self, events: list[null_gpu.HostEvent]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -26,13 +27,15 @@ def note(length: object) -> None:
 
 
 def configured() -> int | None:
-    """From a trainer's arguments, or from a tokenizer that was told to truncate."""
+    """From a trainer's arguments or a tokenizer that was told to truncate, or else from the command and its configs."""
     if not os.path.exists(_FILE):
-        return None
+        match = _SETTING.search(settings_text())
+        return int(match[1]) if match and 0 < int(match[1]) < _UNLIMITED else None
     with open(_FILE, encoding="utf-8") as file:
         return max(map(int, file.read().split()), default=None)
 
 
+@functools.cache
 def settings_text() -> str:
     """The command's arguments, and the config files among them."""
     texts = [" ".join(sys.argv)]

@@ -17,12 +17,14 @@ ADAPTERS = {
     "triton.runtime.jit": "frameworks.triton:adapt",
     "safetensors": "frameworks.safetensors_files:adapt_reader",
     "safetensors.torch": "frameworks.safetensors_files:adapt_writer",
-    "transformers.modeling_utils": "frameworks.checkpoints:adapt_transformers",
+    "transformers.modeling_utils": "frameworks.missing_weights:adapt_transformers",
+    "diffusers.models.modeling_utils": "frameworks.missing_weights:adapt_diffusers",
     "transformers.tokenization_utils_base": "sample_length:adapt_tokenizer",
     "transformers.integrations.hub_kernels": "frameworks.hub:adapt_kernels",
     "transformers.trainer": "frameworks.trainer:adapt",
     "datasets.load": "frameworks.data_sets:adapt",
     "huggingface_hub.constants": "frameworks.hub:adapt_constants",
+    "huggingface_hub._snapshot_download": "frameworks.hub:adapt_snapshots",
     "huggingface_hub.hf_api": "frameworks.hub:adapt_api",
 }
 

@@ -15,11 +15,13 @@ MOST_WORDS = 2 << 20
 ROOM_FOR_TEMPLATE = 128
 IMAGE_SIDE = 1024
 _FILE_FORMATS = ("json", "csv", "text", "parquet", "arrow", "imagefolder")
-_COLUMN = re.compile(
+_COLUMN_KEY = r"(?:text_field|_column(?:_name)?|field_messages)"
+_COLUMN_IN_SETTINGS = re.compile(rf"""{_COLUMN_KEY}["']?[ :=]+["']?([A-Za-z]\w*)""")
+_COLUMN_IN_SOURCE = re.compile(
     r"""\b(?:examples?|samples?|rows?|batch|items?|records?|data_?points?|ex|x)\[["'](\w+)["']\]"""
-    r"""|(?:text_field|_column(?:_name)?|field_messages)["']?[\s:=]+["']?([A-Za-z]\w*)"""
+    rf"""|{_COLUMN_KEY}\b[^()]{{0,60}}?= ?["'](\w+)["']"""
 )
-_NOT_COLUMNS = {"input_ids", "attention_mask", "labels", "pixel_values", "None", "str", "args", "Optional", "data_args"}
+_NOT_COLUMNS = {"input_ids", "attention_mask", "labels", "pixel_values"}
 
 made_up: list[str] = []
 
@@ -55,7 +57,7 @@ def _columns() -> list[str]:
         return ["prompt", "chosen", "rejected"]
     if re.search(r"\b(grpo|rloo)(\b|_|Trainer)", text, re.IGNORECASE):
         return ["prompt"]
-    named = [first or second for first, second in _COLUMN.findall(text)]
+    named = _COLUMN_IN_SETTINGS.findall(command) + [read or given for read, given in _COLUMN_IN_SOURCE.findall(text)]
     if "alpaca" in command.lower():
         named += ["instruction", "input", "output"]
     if re.search(r"type:\s*chat_template", command):

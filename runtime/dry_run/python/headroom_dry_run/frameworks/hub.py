@@ -10,6 +10,8 @@ import functools
 import hashlib
 import http.server
 import json
+import sys
+import tempfile
 import threading
 from typing import Any
 
@@ -63,6 +65,20 @@ def adapt_api(module: Any) -> None:
     patches.around(module.HfApi, "create_repo", _created)
     for name in ("upload_file", "upload_folder", "create_commit", "create_branch", "create_tag", "create_repo"):
         setattr(module, name, getattr(module.api, name))
+
+
+def _snapshot(original: Any, *args: Any, **options: Any) -> Any:
+    """axolotl first asks whether a data set exists. One that is not at hand is made up later."""
+    try:
+        return original(*args, **options)
+    except OSError:
+        if options.get("repo_type") != "dataset" or "axolotl" not in sys.modules:
+            raise
+    return tempfile.mkdtemp()
+
+
+def adapt_snapshots(module: Any) -> None:
+    patches.around(module, "snapshot_download", _snapshot)
 
 
 def _kernelize(original: Any, *args: Any, **options: Any) -> None:

@@ -65,6 +65,7 @@ def _follow_course() -> None:
     from torch.optim.optimizer import register_optimizer_step_pre_hook
 
     course.after_update, course.before_pass = pace.after_update, pace.before_pass
+    remarks.at_the_end.append(batches.doubt_short_batches)
     module.register_module_forward_pre_hook(batches.note_model_input)
     module.register_module_forward_pre_hook(course.module_begins)
     module.register_module_forward_hook(course.module_ends, always_call=True)

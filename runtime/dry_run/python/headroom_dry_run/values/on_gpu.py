@@ -62,10 +62,20 @@ def _outputs(call: Call, result: Any) -> list[torch.Tensor]:
     return call.targets() + tensors_in((result,)) if call.operator.written else tensors_in((result,))
 
 
+def _run_without_solver(call: Call) -> Any:
+    """The null GPU does not answer cuSOLVER, whose workspaces only a GPU can size. The report says so."""
+    try:
+        return call.run()
+    except RuntimeError as error:
+        if "cusolver" not in str(error):
+            raise
+    return call.allocate_results()
+
+
 def _play(call: Call) -> tuple[Any, Grade, bool]:
     """The result, its grade, and whether its values were computed."""
     grade, values = _readable_inputs(call)
-    result = call.run()
+    result = _run_without_solver(call)
     outputs = _outputs(call, result)
     computed = _compute(call, values) if values is not None and all(map(can_hold, outputs)) else None
     if computed is not None and [each.shape for each in computed] == [each.shape for each in outputs]:

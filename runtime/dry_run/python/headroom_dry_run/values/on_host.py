@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
 
 from . import on_gpu
 from .contents import MOST_FLOATS_ON_HOST, is_hollow, tensors_in
@@ -21,29 +20,11 @@ def _is_weight(tensor: torch.Tensor) -> bool:
 
 
 def _shapes_only(call: Call) -> Any:
-    """Allocates the results, whose shapes the meta kernel gives, and computes nothing."""
-    originals = {}
-
-    def to_meta(value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return None if isinstance(value, torch.Generator) else value
-        twin = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
-        originals[id(twin)] = (twin, value)
-        return twin
-
-    def allocate(shaped: Any) -> Any:
-        if not isinstance(shaped, torch.Tensor):
-            return shaped
-        if id(shaped) in originals:
-            made = originals[id(shaped)][1]
-            made = made if made.shape == shaped.shape else made.resize_(shaped.shape)
-        else:
-            made = torch.empty_strided(shaped.shape, shaped.stride(), dtype=shaped.dtype, device="cpu")
+    result = call.allocate_results()
+    for made in tensors_in((result,)):
         if made.numel() <= MOST_FLOATS_ON_HOST:
             made.fill_(1 if made.is_floating_point() else 0)
-        return made
-
-    return tree_map(allocate, call.operator.function(*tree_map(to_meta, call.args), **tree_map(to_meta, call.options)))
+    return result
 
 
 def handle(call: Call) -> Any:

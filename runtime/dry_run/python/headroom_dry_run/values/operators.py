@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map
 
 from .contents import tensors_in
 
@@ -92,6 +93,29 @@ class Call:
             key = self.backend if self.operator.has_kernel(self.backend.name) else Key.CompositeExplicitAutograd
             return self.operator.function._op_dk(key, *self.args, **self.options)
         return self.operator.function.redispatch(self.keys, *self.args, **self.options)
+
+    def allocate_results(self) -> Any:
+        """In place of the real kernel: allocates the results, whose shapes the meta kernel gives."""
+        device = max(tensors_in((*self.args, *self.options.values())), key=lambda each: each.is_cuda).device
+        originals = {}
+
+        def to_meta(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor):
+                return None if isinstance(value, torch.Generator) else value
+            twin = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+            originals[id(twin)] = (twin, value)
+            return twin
+
+        def allocate(shaped: Any) -> Any:
+            if not isinstance(shaped, torch.Tensor):
+                return shaped
+            if id(shaped) not in originals:
+                return torch.empty_strided(shaped.shape, shaped.stride(), dtype=shaped.dtype, device=device)
+            given = originals[id(shaped)][1]
+            return given if given.shape == shaped.shape else given.resize_(shaped.shape)
+
+        shapes = self.operator.function(*tree_map(to_meta, self.args), **tree_map(to_meta, self.options))
+        return tree_map(allocate, shapes)
 
     def _box_numbers(self) -> None:
         """In `x + 1` the number arrives as itself. Only some operators, called directly, take it back that way."""
