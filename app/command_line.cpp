@@ -36,7 +36,8 @@ void declareArgument(CLI::App& parser, const Argument& argument) {
 Arguments collectArguments(const CLI::App& parser, const Command& command, const std::vector<std::string>& rest = {}) {
     std::map<std::string, std::vector<std::string>> given;
     for (const Argument& argument : command.arguments) {
-        std::vector<std::string> values = argument.kind == Argument::Kind::Rest ? rest : parser.get_option(argument.name)->results();
+        std::vector<std::string> values =
+            argument.kind == Argument::Kind::Rest ? rest : parser.get_option(argument.name)->results();
         if (values.empty())
             continue;
         if (argument.kind == Argument::Kind::Value && values.size() > 1)

@@ -5,14 +5,14 @@
 #include "core/base/platform/this_process.h"
 #include "core/configs/portable_trace.h"
 #include "core/evidence/dry_runs/limit_search.h"
+#include "core/plan/input_files.h"
 #include "core/plan/keys/limits.h"
 #include "core/prediction/text/prediction_json.h"
 #include "core/prediction/text/prediction_text.h"
-#include "core/plan/input_files.h"
 #include "core/reports/dry_run_of_plan.h"
 #include "core/trace/trace_file.h"
-#include "core/whatif/explore/comparison_report.h"
 #include "core/whatif/advice/advised_answer.h"
+#include "core/whatif/explore/comparison_report.h"
 #include "ui/exchange/http_get.h"
 
 #include <QCoreApplication>
@@ -56,8 +56,8 @@ GivenRun runOfCommand(const Arguments& arguments, const DryRunListener& listener
         job.hub = ui::hubMirror(listener.cancelled);
     }
     const bool hasRange = arguments.has("--range");
-    return runOf(
-        dryRunToLimit(job, hasRange ? PlaceholderRange::parse(arguments.text("--range")) : PlaceholderRange(), listener));
+    return runOf(dryRunToLimit(job, hasRange ? PlaceholderRange::parse(arguments.text("--range")) : PlaceholderRange(),
+                               listener));
 }
 
 void checkWhatIsToRun(const Arguments& arguments) {
@@ -103,8 +103,9 @@ ExitCode runDryRun(const Arguments& arguments) {
     if (arguments.has("--json"))
         printJson(predictionJson(answer.prediction));
     else
-        printText(predictionText(answer.plan, answer.prediction) +
-                  (simulated ? '\n' + comparisonText(comparePlans({*simulated, {"Dry run", answer}})) : ""));
+        printText(predictionText(answer.plan, answer.prediction));
+    if (simulated && !arguments.has("--json"))
+        printText('\n' + comparisonText(comparePlans({*simulated, named(answer)})));
     if (arguments.has("--save-trace"))
         saveTrace(portableTrace(answer), arguments.text("--save-trace"));
     return answer.prediction.verdict == Verdict::DoesNotFit ? ExitCode::Negative : ExitCode::Success;
@@ -114,28 +115,30 @@ ExitCode runDryRun(const Arguments& arguments) {
 
 Command dryRunCommand() {
     using Kind = Argument::Kind;
-    return {"dry-run",
-            "Run your own training command, or a plan, on GPUs that are not there",
-            withPlanArguments({{.name = "--gpus", .help = "The cards that it is to find, such as 8xh100-80gb", .valueName = "GPUS"},
-             {.name = "--host-memory", .help = "Each node's RAM", .valueName = "SIZE"},
-             {.name = "--download",
-              .help = "Fetch configs, tokenizers, tensor headers and kernels from the Hugging Face hub",
-              .kind = Kind::Flag},
-             {.name = "--python",
-              .help = "An interpreter or environment to use in place of the PATH's",
-              .valueName = "PATH"},
-             {.name = "--range",
-              .help = "The values that a placeholder such as {batch} may take",
-              .valueName = "LOW:HIGH[:STEP]"},
-             {.name = "--rank", .help = "The rank to play; 0 by default", .valueName = "N"},
-             {.name = "--steps", .help = "Optimizer steps; 3 by default", .valueName = "N"},
-             {.name = "--keep-batches",
-              .help = "Do not lengthen short batches to the configured limit",
-              .kind = Kind::Flag},
-             saveTraceOption(),
-             forceFlag(),
-             jsonFlag(),
-             {.name = "COMMAND", .help = "As you would type it, such as torchrun --nproc_per_node 8 train.py", .kind = Kind::Rest}}),
+    return {"dry-run", "Run your own training command, or a plan, on GPUs that are not there",
+            withPlanArguments(
+                {{.name = "--gpus", .help = "The cards that it is to find, such as 8xh100-80gb", .valueName = "GPUS"},
+                 {.name = "--host-memory", .help = "Each node's RAM", .valueName = "SIZE"},
+                 {.name = "--download",
+                  .help = "Fetch configs, tokenizers, tensor headers and kernels from the Hugging Face hub",
+                  .kind = Kind::Flag},
+                 {.name = "--python",
+                  .help = "An interpreter or environment to use in place of the PATH's",
+                  .valueName = "PATH"},
+                 {.name = "--range",
+                  .help = "The values that a placeholder such as {batch} may take",
+                  .valueName = "LOW:HIGH[:STEP]"},
+                 {.name = "--rank", .help = "The rank to play; 0 by default", .valueName = "N"},
+                 {.name = "--steps", .help = "Optimizer steps; 3 by default", .valueName = "N"},
+                 {.name = "--keep-batches",
+                  .help = "Do not lengthen short batches to the configured limit",
+                  .kind = Kind::Flag},
+                 saveTraceOption(),
+                 forceFlag(),
+                 jsonFlag(),
+                 {.name = "COMMAND",
+                  .help = "As you would type it, such as torchrun --nproc_per_node 8 train.py",
+                  .kind = Kind::Rest}}),
             runDryRun};
 }
 

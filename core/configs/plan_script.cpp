@@ -13,12 +13,9 @@ std::vector<std::string> planScriptCommand(const PlanDocument& document) {
         const Json* written = document.find(key);
         return written != nullptr && written->is_object() ? withoutNulls(*written) : Json::object();
     };
-    Json spec{{"model", document.modelConfig()},
-              {"is_one_process", plan.plan.strategy->isOneProcess()},
-              {"strategy", section(keys::strategy)},
-              {"versions", section(keys::versions)},
-              {"settings", Json::object()},
-              {"not_default", Json::array()}};
+    Json spec{{"model", document.modelConfig()},     {"is_one_process", plan.plan.strategy->isOneProcess()},
+              {"strategy", section(keys::strategy)}, {"versions", section(keys::versions)},
+              {"settings", Json::object()},          {"not_default", Json::array()}};
     for (const auto& [key, setting] : plan.settings.items())
         spec["settings"][key] = setting.value;
     for (const Setting& setting : applicableSettings(document))

@@ -19,7 +19,8 @@ struct DeviceSetting {
     AllocatorOptions allocator;
     Bytes capacity;
     GpuOverhead overhead;
-    bool repeatsStep = true;    StreamTiming timing = StreamTiming::Likely;
+    bool repeatsStep = true;
+    StreamTiming timing = StreamTiming::Likely;
 
     [[nodiscard]] Bytes limit() const { return capacity - overhead.total(); }
 };

@@ -94,8 +94,12 @@ void widenForTiming(DevicePrediction& device, DeviceSetting setting, Bytes below
 
 DevicePrediction predictDevice(const Trace& trace, const ProcessTrace& run, int ownIndex, const Gpu& gpu) {
     const Confidence& confidence = trace.confidence;
-    const DeviceSetting setting{run.ledger, Place::onGpu(ownIndex), run.allocator, gpu.capacity,
-                                overheadOn(gpu, run.communicatorSizes), trace.source == TraceSource::Simulation};
+    const DeviceSetting setting{run.ledger,
+                                Place::onGpu(ownIndex),
+                                run.allocator,
+                                gpu.capacity,
+                                overheadOn(gpu, run.communicatorSizes),
+                                trace.source == TraceSource::Simulation};
     const DeviceReplay replay = replayDevice(setting, setting.limit());
 
     DevicePrediction device{

@@ -20,9 +20,8 @@ DryRunOfPlan dryRunPlan(const PlanDocument& document, DryRunJob job, const DryRu
     trace.plan = compactJson(portablePlan(document).json());
 
     const PeakChange change = gpuChange(simulated.prediction, predictFrom(trace));
-    trace.findings.insert(trace.findings.begin(),
-                          {"beside_simulation", Severity::Note,
-                           fmt::format("Against the simulation: {}", explanationOf(change))});
+    trace.findings.insert(trace.findings.begin(), {"beside_simulation", Severity::Note,
+                                                   fmt::format("Against the simulation: {}", explanationOf(change))});
     return {{"Simulation", simulated}, runOf(std::move(trace))};
 }
 

@@ -11,6 +11,7 @@
 #include "core/plan/settings.h"
 #include "core/plan/strategy/deepspeed_options.h"
 #include "core/prediction/text/headline.h"
+#include "core/prediction/text/largest_sources.h"
 #include "core/prediction/verdict.h"
 #include "core/reports/charts.h"
 #include "core/whatif/explore/comparison_report.h"
@@ -135,6 +136,16 @@ ReportTable makeUpOf(const Breakdown& bytes) {
     return table;
 }
 
+ReportTable sourcesOf(const Timeline& timeline) {
+    constexpr std::size_t mostRows = 12;
+    ReportTable table{{"Largest at the peak", "Module", "Category", "Tensors", "Size"}, {}, 3};
+    for (const PeakSource& source : largestSourcesAtPeak(timeline, mostRows))
+        table.rows.push_back({shortened(source.line, 200), shortened(source.module, 100),
+                              std::string(labelOf(source.category)), std::to_string(source.tensors),
+                              formatBytes(source.bytes)});
+    return table;
+}
+
 ReportTable phasesOf(const DevicePrediction& device) {
     ReportTable table{{"Peak in each phase", "Tensors", "Allocated", "Reserved", "Total"}};
     for (const PhaseFigures& figures : device.phases)
@@ -233,6 +244,8 @@ private:
                 prediction.source == TraceSource::Snapshot ? "Memory by category, while the snapshot was recording"
                                                            : "Memory by category, from loading to a steady step");
         addTable(makeUpOf(device.atPeak));
+        if (prediction.source == TraceSource::DryRun)
+            addTable(sourcesOf(*device.timeline));
         const bool wasDetail = std::exchange(isDetail_, true);
         addTable(phasesOf(device));
         add(Block::Aside, "Each measure contains the one before. Allocated and reserved are PyTorch's counters, and "

@@ -73,7 +73,7 @@ private:
         int pool = 0;
         State state = State::Taken;
         bool mayBeReleased = false; ///< it is in releasable_
-        int ticket = notWaiting; ///< while it waits for a side stream
+        int ticket = notWaiting;    ///< while it waits for a side stream
     };
 
     struct Pool {
@@ -119,7 +119,7 @@ private:
     std::vector<Block> blocks_;
     std::vector<BlockId> spareIds_;
     std::vector<Pool> pools_;
-    std::vector<BlockId> inUse_; ///< some may have been reused since
+    std::vector<BlockId> inUse_;      ///< some may have been reused since
     std::vector<BlockId> releasable_; ///< what emptyCache() must look at, so that it need not search the whole cache
 
     std::int64_t nextAddress_ = 0;

@@ -83,11 +83,11 @@ struct LedgerEvent {
         /// The same, but only for one block: Ledger::reusedAt(). A dry run knows when each one is done.
         Reuse,
         LikelyReuse, ///< it is done unless its stream lags behind another that the host has waited for
-        EmptyCache, ///< torch.cuda.empty_cache()
+        EmptyCache,  ///< torch.cuda.empty_cache()
         EnterPhase,
     };
     Kind kind = Kind::Allocate;
-    Phase phase = Phase::Load; ///< Forward and Backward alternate under gradient accumulation
+    Phase phase = Phase::Load;                    ///< Forward and Backward alternate under gradient accumulation
     AllocationId allocation = AllocationId::None; ///< the one that is made or freed
 };
 

@@ -175,7 +175,8 @@ private:
         } else if (json.is_array() && json.size() == 2 && json[0] == "free_in_use") {
             ledger_.freeInUse(endLife(event, event.items()[1].integer({0, INT32_MAX})));
         } else if (json.is_array() && json.size() == 2 && (json[0] == "reuse" || json[0] == "likely_reuse")) {
-            ledger_.reuse(static_cast<AllocationId>(event.items()[1].integer({0, std::ssize(isLive_) - 1})), json[0] == "reuse");
+            ledger_.reuse(static_cast<AllocationId>(event.items()[1].integer({0, std::ssize(isLive_) - 1})),
+                          json[0] == "reuse");
         } else {
             event.fail(quoteJson(json) + " is no event");
         }

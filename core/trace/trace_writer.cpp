@@ -113,7 +113,9 @@ Json stagesJson(const Ledger& ledger, TensorTable& tensors) {
         else if (event.kind == Kind::FreeInUse)
             events.push_back(Json::array({"free_in_use", allocation}));
         else if (event.kind == Kind::Reuse || event.kind == Kind::LikelyReuse)
-            events.push_back(Json::array({event.kind == Kind::Reuse ? "reuse" : "likely_reuse", static_cast<std::int64_t>(ledger.reusedAt(&event - ledger.events().data()))}));
+            events.push_back(
+                Json::array({event.kind == Kind::Reuse ? "reuse" : "likely_reuse",
+                             static_cast<std::int64_t>(ledger.reusedAt(&event - ledger.events().data()))}));
         else if (event.kind != Kind::EnterPhase)
             events.push_back(event.kind == Kind::Synchronize ? "synchronize" : "empty_cache");
     }

@@ -2,7 +2,6 @@
 // workspace: the real sizes come from heuristics that only a GPU can run.
 #include "runtime/null_gpu/api.h"
 
-
 namespace headroom::null_gpu {
 namespace {
 

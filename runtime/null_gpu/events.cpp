@@ -1,5 +1,6 @@
-// Streams and events. Each stream lags as far as it may: an event completes only once the host has waited for work that
-// must come after it. A block that a second stream used is then held longest. Headroom's replay derives the others.
+// Streams, events and graphs. Each stream lags as far as it may: an event completes only once the host has waited for
+// work that must come after it. A block that a second stream used is then held longest. Headroom's replay derives the
+// others.
 #include "runtime/null_gpu/api.h"
 
 #include <algorithm>
@@ -15,12 +16,14 @@ using Clock = std::map<Handle, std::uint64_t>;
 struct Event {
     Handle stream = nullptr;
     Clock after;
+    Handle capture = nullptr;
 };
 
 struct Streams {
     std::mutex lock;
     std::map<Handle, Clock> queued;
     Clock completed;
+    std::map<Handle, Handle> captures; ///< the graph that each stream is recording, if any
     std::uint64_t lastTurn = 0;
 };
 
@@ -64,17 +67,46 @@ Status cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
     give(least, 0);
     return give(greatest, -5);
 }
-Status cudaStreamIsCapturing(Handle /*stream*/, int* status) {
-    return give(status, 0);
+
+// A graph is captured from one stream, and from each that waits for an event of the capture.
+Status cudaStreamBeginCapture(Handle stream) {
+    const std::lock_guard held(streams().lock);
+    streams().captures[stream] = newHandle();
+    return success;
 }
-Status cuStreamIsCapturing(Handle /*stream*/, int* status) {
-    return give(status, 0);
+Status cudaStreamEndCapture(Handle stream, Handle* graph) {
+    const std::lock_guard held(streams().lock);
+    Handle captured = streams().captures[stream];
+    std::erase_if(streams().captures, [&](const auto& each) { return each.second == captured; });
+    return give(graph, captured);
 }
-Status cudaStreamGetCaptureInfo(Handle /*stream*/, int* status) {
-    return give(status, 0);
+Status cudaStreamGetCaptureInfo(Handle stream, int* status, std::uint64_t* id, Handle* graph) {
+    const std::lock_guard held(streams().lock);
+    Handle captured = streams().captures[stream];
+    give(id, reinterpret_cast<std::uintptr_t>(captured));
+    give(graph, captured);
+    return give(status, captured != nullptr);
 }
-Status cudaStreamGetCaptureInfo_v2(Handle /*stream*/, int* status) {
-    return give(status, 0);
+Status cudaStreamGetCaptureInfo_v2(Handle stream, int* status, std::uint64_t* id, Handle* graph) {
+    return cudaStreamGetCaptureInfo(stream, status, id, graph);
+}
+Status cudaStreamIsCapturing(Handle stream, int* status) {
+    return cudaStreamGetCaptureInfo(stream, status, nullptr, nullptr);
+}
+Status cuStreamIsCapturing(Handle stream, int* status) {
+    return cudaStreamIsCapturing(stream, status);
+}
+Status cudaGraphGetNodes(Handle /*graph*/, Handle* /*nodes*/, std::size_t* count) {
+    return give(count, 0);
+}
+Status cudaGraphInstantiate(Handle* executable) {
+    return give(executable, newHandle());
+}
+Status cudaGraphInstantiateWithFlags(Handle* executable) {
+    return cudaGraphInstantiate(executable);
+}
+Status cudaUserObjectCreate(Handle* object) {
+    return give(object, newHandle());
 }
 
 Status cudaDeviceSynchronize() {
@@ -89,7 +121,10 @@ Status cudaStreamSynchronize(Handle stream) {
 }
 Status cudaStreamWaitEvent(Handle stream, Handle event) {
     const std::lock_guard held(streams().lock);
-    return catchUp(streams().queued[stream], static_cast<Event*>(event)->after);
+    const Event& awaited = *static_cast<Event*>(event);
+    if (awaited.capture != nullptr && streams().captures[awaited.stream] == awaited.capture)
+        streams().captures[stream] = awaited.capture;
+    return catchUp(streams().queued[stream], awaited.after);
 }
 
 Status cudaEventCreate(Handle* event) {
@@ -108,7 +143,7 @@ Status cudaEventRecord(Handle event, Handle stream) {
     const std::lock_guard held(streams().lock);
     Clock& clock = streams().queued[stream];
     clock[stream] = ++streams().lastTurn;
-    *static_cast<Event*>(event) = {stream, clock};
+    *static_cast<Event*>(event) = {stream, clock, streams().captures[stream]};
     return success;
 }
 Status cudaEventRecordWithFlags(Handle event, Handle stream) {

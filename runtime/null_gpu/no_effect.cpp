@@ -14,6 +14,8 @@ SUCCEEDS(__cudaRegisterFatBinary) SUCCEEDS(cudaFuncSetAttribute) SUCCEEDS(cudaFu
 SUCCEEDS(cudaKernelSetAttributeForDevice) SUCCEEDS(cudaLaunchCooperativeKernel) SUCCEEDS(cudaLaunchKernelExC)
 SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuFuncSetCacheConfig) SUCCEEDS(cuLaunchCooperativeKernel) SUCCEEDS(cuLaunchKernel)
 SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuModuleUnload) SUCCEEDS(cuTensorMapEncodeIm2col) SUCCEEDS(cuTensorMapEncodeTiled)
+SUCCEEDS(cudaGraphLaunch) SUCCEEDS(cudaGraphDestroy) SUCCEEDS(cudaGraphExecDestroy) SUCCEEDS(cudaGraphRetainUserObject)
+SUCCEEDS(cudaUserObjectRelease)
 
 // Devices, contexts and streams
 SUCCEEDS(cuInit) SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSetLimit)
@@ -59,4 +61,4 @@ SUCCEEDS(ncclReduceScatter) SUCCEEDS(ncclReduceScatterConfig) SUCCEEDS(ncclBcast
 SUCCEEDS(ncclSend) SUCCEEDS(ncclRecv) SUCCEEDS(ncclGroupStart) SUCCEEDS(ncclGroupEnd) SUCCEEDS(ncclCommAbort)
 SUCCEEDS(ncclCommDestroy) SUCCEEDS(ncclCommFinalize) SUCCEEDS(ncclCommRegister) SUCCEEDS(ncclCommDeregister)
 SUCCEEDS(ncclCommRevoke) SUCCEEDS(ncclRedOpCreatePreMulSum) SUCCEEDS(ncclRedOpDestroy)
-// clang-format on
+    // clang-format on

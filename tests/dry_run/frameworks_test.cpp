@@ -15,7 +15,8 @@ class FrameworksTest : public QObject {
     static constexpr std::int64_t parameters = 141'562'880; // of trainer.py's model
 
     static Json trained(const QStringList& options, const QStringList& launcher, const QStringList& arguments) {
-        return dryRun(options, launcher + QStringList{test::dryRunScript("trainer.py"), "--max_length=4096"} + arguments)
+        return dryRun(options,
+                      launcher + QStringList{test::dryRunScript("trainer.py"), "--max_length=4096"} + arguments)
             .json();
     }
 
@@ -28,7 +29,7 @@ private slots:
     void neitherWeightsNorDataAreNeeded() {
         const Json prediction = trained({"--gpus", "4xa100-40gb"}, {"accelerate", "launch", "--multi_gpu"}, {});
         const Json& device = prediction["devices"][0];
-        QCOMPARE(prediction["parameters"], parameters);
+        QVERIFY(prediction["parameters"] == parameters);
         QCOMPARE(device["ranks"].size(), 4U);
         QVERIFY(device["phases"].contains("evaluate") && device["phases"].contains("save"));
         QVERIFY(findingIn(prediction, "made_up_data").contains("nobody/not-at-hand"));
@@ -54,7 +55,7 @@ private slots:
             "train_micro_batch_size_per_gpu": "auto",
             "zero_optimization": {"stage": 3, "offload_optimizer": {"device": "cpu"}}})");
         const Json prediction = trained({"--gpus", "8xa100-40gb"}, {"deepspeed"}, {"--deepspeed", config});
-        QCOMPARE(prediction["parameters"], parameters);
+        QVERIFY(prediction["parameters"] == parameters);
         QCOMPARE(prediction["devices"][0]["at_peak"].value("optimizer_state", 0), 0);
         QCOMPARE(prediction["hosts"][0]["at_peak"]["optimizer_state"].get<std::int64_t>() >> 20, parameters * 8 >> 20);
     }

@@ -9,12 +9,13 @@ class HubPagesTest : public QObject {
     /// Stands for the hub, where every file has these bytes.
     struct Hub {
         HttpReply page(const std::string& path) {
-            return downloadWithoutWeights(path, [&](const std::string&, const std::string&, std::optional<Bytes> first) {
-                HttpReply reply{.status = first ? 206 : 200};
-                reply.body = first ? file.substr(0, first->count()) : file;
-                sent += reply.body.size();
-                return reply;
-            });
+            return downloadWithoutWeights(path,
+                                          [&](const std::string&, const std::string&, std::optional<Bytes> first) {
+                                              HttpReply reply{.status = first ? 206 : 200};
+                                              reply.body = first ? file.substr(0, first->count()) : file;
+                                              sent += reply.body.size();
+                                              return reply;
+                                          });
         }
         std::string header = std::string("\2\0\0\0\0\0\0\0{}", 10);
         std::string file = header + std::string(1000, 'w');
@@ -39,8 +40,8 @@ private slots:
 
     void nothingButModelsIsAskedFor() {
         Hub hub;
-        for (const char* path : {"/api/whoami-v2", "/datasets/owner/data/resolve/main/train.parquet", "/settings/tokens",
-                                 "/api/models/../whoami-v2", "@example.invalid/a/resolve/main/b"})
+        for (const char* path : {"/api/whoami-v2", "/datasets/owner/data/resolve/main/train.parquet",
+                                 "/settings/tokens", "/api/models/../whoami-v2", "@example.invalid/a/resolve/main/b"})
             QCOMPARE(hub.page(path).status, 404);
         QCOMPARE(hub.sent, 0U);
     }

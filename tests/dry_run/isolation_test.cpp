@@ -32,8 +32,15 @@ class IsolationTest : public QObject {
         ~Surroundings() { ::close(pipe); }
 
         [[nodiscard]] QStringList arguments() const {
-            return {"dry-run", "--gpus", "t4", "--", "bash", test::dryRunScript("trespass.sh"), folder.filePath("run"),
-                    QString::number(server.serverPort()), mark};
+            return {"dry-run",
+                    "--gpus",
+                    "t4",
+                    "--",
+                    "bash",
+                    test::dryRunScript("trespass.sh"),
+                    folder.filePath("run"),
+                    QString::number(server.serverPort()),
+                    mark};
         }
 
         [[nodiscard]] int processes() const {
@@ -68,7 +75,8 @@ private slots:
     void aScriptSeesItsOwnWritesAndNobodyElseDoes() {
         Surroundings around;
         const test::ProgramResult result = test::runHeadroom(around.arguments());
-        for (const char* line : {"overwrote: noise\n", "deleted\n", "created\n", "appended\n", "no network\n", "forked\n"})
+        for (const char* line :
+             {"overwrote: noise\n", "deleted\n", "created\n", "appended\n", "no network\n", "forked\n"})
             QVERIFY2(result.messages.contains(line), qPrintable(result.messages));
         QCOMPARE(result.exitCode, 2);
         QVERIFY(result.output.isEmpty() && result.messages.contains("without putting a PyTorch tensor on a GPU"));
@@ -114,8 +122,8 @@ private slots:
         if (!bubblewrap.isEmpty())
             QFile::setPermissions(folder.write("bwrap", bubblewrap.toStdString()), QFile::ReadOwner | QFile::ExeOwner);
         const test::ProgramResult result =
-            test::runProgram("/usr/bin/env", {"PATH=" + folder.path(), test::programPath("headroom"), "dry-run", "--gpus",
-                                              "t4", "--", "/bin/mkdir", folder.filePath("ran")});
+            test::runProgram("/usr/bin/env", {"PATH=" + folder.path(), test::programPath("headroom"), "dry-run",
+                                              "--gpus", "t4", "--", "/bin/mkdir", folder.filePath("ran")});
         QCOMPARE(result.exitCode, 2);
         QVERIFY2(result.messages.contains(cause), qPrintable(result.messages));
         QVERIFY(!QFile::exists(folder.filePath("ran")));
@@ -124,14 +132,22 @@ private slots:
     void badOptionsAreRefusedBeforeAnythingRuns_data() {
         QTest::addColumn<QString>("options");
         QTest::addColumn<QString>("cause");
-        QTest::newRow("no cards") << "-- echo ran" << "--gpus: is needed";
-        QTest::newRow("no command") << "--gpus t4" << "give a plan, or the training command";
-        QTest::newRow("both") << "--gpus t4 --model gpt2 -- echo ran" << "not both";
-        QTest::newRow("AMD") << "--gpus mi300x -- echo ran" << "only NVIDIA's cards";
-        QTest::newRow("rank") << "--gpus 2xt4 --rank 2 -- echo ran" << "--rank: must be below";
-        QTest::newRow("range") << "--gpus t4 --range 1:8 -- echo ran" << "goes with a placeholder";
-        QTest::newRow("placeholders") << "--gpus t4 -- echo ran {batch} {length}" << "both {batch} and {length}";
-        QTest::newRow("environment") << "--gpus t4 --python /no/such -- echo ran" << "neither an interpreter";
+        QTest::newRow("no cards") << "-- echo ran"
+                                  << "--gpus: is needed";
+        QTest::newRow("no command") << "--gpus t4"
+                                    << "give a plan, or the training command";
+        QTest::newRow("both") << "--gpus t4 --model gpt2 -- echo ran"
+                              << "not both";
+        QTest::newRow("AMD") << "--gpus mi300x -- echo ran"
+                             << "only NVIDIA's cards";
+        QTest::newRow("rank") << "--gpus 2xt4 --rank 2 -- echo ran"
+                              << "--rank: must be below";
+        QTest::newRow("range") << "--gpus t4 --range 1:8 -- echo ran"
+                               << "goes with a placeholder";
+        QTest::newRow("placeholders") << "--gpus t4 -- echo ran {batch} {length}"
+                                      << "both {batch} and {length}";
+        QTest::newRow("environment") << "--gpus t4 --python /no/such -- echo ran"
+                                     << "neither an interpreter";
     }
     void badOptionsAreRefusedBeforeAnythingRuns() {
         QFETCH(QString, options);

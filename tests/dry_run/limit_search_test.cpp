@@ -43,7 +43,7 @@ private slots:
             const Outcome outcome = search({256, 1 << 24, 64}, largest, 0.3, round % 2 + 1);
             const std::int64_t found = outcome.found.value_or(0);
             QVERIFY(found % 64 == 0 && found <= largest && largest - found <= std::max<std::int64_t>(64, largest / 50));
-            QVERIFY(outcome.runs <= 14);
+            QVERIFY(outcome.runs <= 9);
         }
     }
 

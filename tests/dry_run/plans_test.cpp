@@ -30,14 +30,15 @@ private slots:
 
     void itAgreesWithTheSimulation_data() {
         QTest::addColumn<QString>("changes");
-        QTest::newRow("QLoRA") << R"({"training": {"lora": {"rank": 16}, "checkpointing": "full",
+        QTest::newRow("QLoRA") << R"({"training": {"lora": {"rank": 16}, "checkpointing": "full", "autocast": "bf16",
             "quantization": {"type": "nf4", "double_quant": true}, "optimizer": "paged_adamw_8bit"}})";
         QTest::newRow("DDP") << R"({"strategy": {"kind": "ddp"}, "training": {"gradient_accumulation": 2,
             "evaluate": {"kept_logit_batches": 3}, "save": "full"}})";
         QTest::newRow("FSDP1") << R"({"strategy": {"kind": "fsdp1"}, "training": {"checkpointing": "full"}})";
         QTest::newRow("FSDP2") << R"({"strategy": {"kind": "fsdp2", "init": "meta", "param_dtype": "bf16"},
             "training": {"weights": "fp32", "save": "sharded"}})";
-        QTest::newRow("ZeRO-2") << R"({"strategy": {"kind": "deepspeed", "config": {"zero_optimization": {"stage": 2}}}})";
+        QTest::newRow("ZeRO-2")
+            << R"({"strategy": {"kind": "deepspeed", "config": {"zero_optimization": {"stage": 2}}}})";
         QTest::newRow("experts") << R"({"model": {"config": {"model_type": "mixtral", "num_local_experts": 8}},
             "training": {"checkpointing": "full"}})";
     }
@@ -45,7 +46,9 @@ private slots:
         QFETCH(QString, changes);
         const test::ScratchFolder folder;
         const QString plan = planWith(folder, changes);
-        const auto peakOf = [](const Json& prediction) { return prediction["devices"][0]["peak_allocated_bytes"].get<double>(); };
+        const auto peakOf = [](const Json& prediction) {
+            return prediction["devices"][0]["peak_allocated_bytes"].get<double>();
+        };
         const Json played = test::dryRun({plan}).json();
         const double ratio = peakOf(played) / peakOf(test::runHeadroom({"predict", plan, "--json"}).json());
         QVERIFY2(std::abs(ratio - 1) < 0.02, qPrintable(test::findingIn(played, "beside_simulation")));
@@ -55,8 +58,8 @@ private slots:
     void theTextHasBothAndTheirDifferences() {
         const test::ScratchFolder folder;
         const QString trace = folder.filePath("run.trace");
-        const QString text = test::runHeadroom({"dry-run", planWith(folder, "{}"), "--python", test::pythonEnvironment(),
-                                                "--save-trace", trace})
+        const QString text = test::runHeadroom({"dry-run", planWith(folder, "{}"), "--python",
+                                                test::pythonEnvironment(), "--save-trace", trace})
                                  .output;
         QVERIFY2(text.contains("A   Simulation") && text.contains("B   Dry run") && text.contains("B against A"),
                  qPrintable(text));
@@ -66,16 +69,19 @@ private slots:
     void whatTheScriptCannotFollowIsRefused_data() {
         QTest::addColumn<QString>("changes");
         QTest::addColumn<QString>("cause");
-        QTest::newRow("strategy") << R"({"strategy": {"kind": "megatron"}})" << "not megatron";
+        QTest::newRow("strategy") << R"({"strategy": {"kind": "megatron"}})"
+                                  << "not megatron";
         QTest::newRow("setting") << R"({"strategy": {"kind": "fsdp2", "tensor_parallel": 2}})"
                                  << "cannot follow strategy.tensor_parallel = 2";
         QTest::newRow("package") << R"({"model": {"config": null, "preset": "sd-1.5-unet"},
-            "training": {"sequence_length": null}})" << "needs the Python package diffusers";
+            "training": {"sequence_length": null}})"
+                                 << "needs the Python package diffusers";
     }
     void whatTheScriptCannotFollowIsRefused() {
         QFETCH(QString, changes);
         QFETCH(QString, cause);
-        if (cause.endsWith("diffusers") && !QDir(test::pythonEnvironment() + "/bin").entryList({"diffusers*"}).isEmpty())
+        if (cause.endsWith("diffusers") &&
+            !QDir(test::pythonEnvironment() + "/bin").entryList({"diffusers*"}).isEmpty())
             QSKIP("this environment has diffusers");
         const test::ScratchFolder folder;
         const test::ProgramResult result = test::dryRun({planWith(folder, changes)});

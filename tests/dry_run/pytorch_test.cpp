@@ -21,7 +21,11 @@ class PyTorchTest : public QObject {
     }
 
     static QStringList onRanks(int nodes, int each, const QString& script, const QStringList& arguments = {}) {
-        return QStringList{"torchrun", "--nnodes", QString::number(nodes), "--nproc_per_node", QString::number(each),
+        return QStringList{"torchrun",
+                           "--nnodes",
+                           QString::number(nodes),
+                           "--nproc_per_node",
+                           QString::number(each),
                            test::dryRunScript(script)} +
                arguments;
     }
@@ -50,9 +54,9 @@ private slots:
         QCOMPARE(result.exitCode, 0);
         verifyCountersAreItsOwn(result);
         const Json prediction = result.json();
-        QCOMPARE(prediction["source"], "dry_run");
-        QCOMPARE(prediction["confidence"]["evidence"], "dry_runs");
-        QCOMPARE(prediction["parameters"], weights / 4);
+        QVERIFY(prediction["source"] == "dry_run");
+        QVERIFY(prediction["confidence"]["evidence"] == "dry_runs");
+        QVERIFY(prediction["parameters"] == weights / 4);
         QCOMPARE(atPeak(prediction, "parameters"), weights);
         QCOMPARE(atPeak(prediction, "optimizer_state") >> 20, 2 * weights >> 20);
         QVERIFY(test::runHeadroom({"predict", trace, "--json"}).json() == prediction);
@@ -62,9 +66,9 @@ private slots:
     }
 
     void expandableSegmentsAreReplayedToTheByte() {
-        verifyCountersAreItsOwn(dryRun(
-            {"--gpus", "a100-40gb"},
-            QStringList{"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "PYTHONPATH=."} + layers({"--batch", "3001"})));
+        verifyCountersAreItsOwn(dryRun({"--gpus", "a100-40gb"},
+                                       QStringList{"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "PYTHONPATH=."} +
+                                           layers({"--batch", "3001"})));
     }
 
     void aRunThatDoesNotFitGetsItsFiguresAndItsLine() {
@@ -72,8 +76,9 @@ private slots:
         QCOMPARE(result.exitCode, 1);
         const Json prediction = result.json();
         QVERIFY(prediction["devices"][0]["phases"]["backward"]["peak_allocated_bytes"] > (30 * GiB).count());
-        QVERIFY2(findingIn(prediction, "out_of_memory").contains(QRegularExpression(R"(6\.10 GiB in 1: .*layers\.py:\d+)")),
-                 qPrintable(findingIn(prediction, "out_of_memory")));
+        QVERIFY2(
+            findingIn(prediction, "out_of_memory").contains(QRegularExpression(R"(6\.10 GiB in 1: .*layers\.py:\d+)")),
+            qPrintable(findingIn(prediction, "out_of_memory")));
     }
 
     void aScriptThatDiesShowsItsOwnTraceback() {
@@ -93,8 +98,10 @@ private slots:
     void aGuessQualifiesTheVerdict_data() {
         QTest::addColumn<QString>("oddity");
         QTest::addColumn<QString>("cause");
-        QTest::newRow("a branch on the loss") << "branch" << "a branch at layers.py:";
-        QTest::newRow("a call that is not answered") << "solver" << "cusolverDnCreate was not answered";
+        QTest::newRow("a branch on the loss") << "branch"
+                                              << "a branch at layers.py:";
+        QTest::newRow("a call that is not answered") << "solver"
+                                                     << "cusolverDnCreate was not answered";
     }
     void aGuessQualifiesTheVerdict() {
         QFETCH(QString, oddity);
@@ -105,7 +112,7 @@ private slots:
 
     void evaluationAndSavingAreBroughtForward() {
         const Json prediction = dryRun({"--gpus", "t4"}, layers({"stages"})).json();
-        QCOMPARE(prediction["devices"][0]["peak_phase"], "evaluate");
+        QVERIFY(prediction["devices"][0]["peak_phase"] == "evaluate");
         QVERIFY(prediction["devices"][0]["phases"].contains("save"));
         QVERIFY(prediction["confidence"]["unchecked"].empty());
         QVERIFY(!QFile::exists("checkpoint.pt"));
@@ -137,7 +144,8 @@ private slots:
 
     void moreRanksThanCardsAreRefused() {
         const test::ProgramResult result = dryRun({"--gpus", "2xt4"}, onRanks(1, 4, "layers.py"));
-        QVERIFY2(result.exitCode == 2 && result.messages.contains("starts 1 × 4 processes"), qPrintable(result.messages));
+        QVERIFY2(result.exitCode == 2 && result.messages.contains("starts 1 × 4 processes"),
+                 qPrintable(result.messages));
     }
 
     void eachStageOfAPipelineIsPlayed() {
@@ -148,10 +156,18 @@ private slots:
     }
 
     void cuDnnAndTritonRun() {
-        const Json prediction = dryRun({"--gpus", "h100-80gb"}, {"python", test::dryRunScript("convolutions.py")}).json();
+        const Json prediction =
+            dryRun({"--gpus", "h100-80gb"}, {"python", test::dryRunScript("convolutions.py")}).json();
         QVERIFY(prediction["devices"][0]["peak_allocated_bytes"] >= (3 * 256 * MiB).count());
         QVERIFY(!findingIn(prediction, "cudnn_workspace").isEmpty());
         QVERIFY(prediction["confidence"]["unchecked"].empty());
+    }
+
+    void aGraphKeepsItsPool() {
+        const test::ProgramResult result = dryRun({"--gpus", "t4"}, {"python", test::dryRunScript("graph.py")});
+        QCOMPARE(result.exitCode, 1);
+        QVERIFY(findingIn(result.json(), "out_of_memory").contains("asking for 8.00 GiB"));
+        QVERIFY(findingIn(result.json(), "replay_differs").isEmpty());
     }
 
     void theLargestBatchIsFound() {

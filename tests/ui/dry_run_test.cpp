@@ -32,7 +32,8 @@ private slots:
         test::WindowDriver window;
         run(window, "TOKEN=hunter2 touch made && echo \"<b>in $PWD\" && sleep 600");
         auto& button = window.get<QPushButton>("runDryRun");
-        QTRY_VERIFY_WITH_TIMEOUT(window.get<QPlainTextEdit>("dryRunOutput").toPlainText().startsWith("<b>in /"), patience);
+        QTRY_VERIFY_WITH_TIMEOUT(window.get<QPlainTextEdit>("dryRunOutput").toPlainText().startsWith("<b>in /"),
+                                 patience);
         QCOMPARE(button.text(), "&Stop");
         button.click();
         QCOMPARE(statusOf(window), "Stopped.");

@@ -200,10 +200,14 @@ void DryRunDialog::start() {
     const auto plan = runsPlan_->isChecked() ? std::optional(session_.document()) : std::nullopt;
     job_.start(
         [this, plan, wanted = job(), downloads = download_->isChecked()](const JobContext& context) {
-            const DryRunListener listener{
-                [&](const std::string& line) { context.post([this, line] { output_->appendPlainText(shownLine(line)); }); },
-                [&](const std::string& text) { context.post([this, text] { showOutcome(asSentence(text).chopped(1) + "…"); }); },
-                [&] { return context.cancelled(); }};
+            const DryRunListener listener{[&](const std::string& line) {
+                                              context.post([this, line] { output_->appendPlainText(shownLine(line)); });
+                                          },
+                                          [&](const std::string& text) {
+                                              context.post(
+                                                  [this, text] { showOutcome(asSentence(text).chopped(1) + "…"); });
+                                          },
+                                          [&] { return context.cancelled(); }};
             if (plan) {
                 auto [simulated, recorded] = dryRunPlan(*plan, wanted, listener);
                 return Result{std::move(recorded), std::move(simulated.answer)};

@@ -66,7 +66,8 @@ HttpReply getWithin(const std::string& url, const std::string& token, const Repl
         loop.exec();
 
     const int status = reply->attribute(QNetworkRequest::HttpStatusCodeAttribute).toInt();
-    if (answer.failure.empty() && (status == 0 || (status / 100 == 2 && !hasEnough && reply->error() != QNetworkReply::NoError)))
+    if (answer.failure.empty() &&
+        (status == 0 || (status / 100 == 2 && !hasEnough && reply->error() != QNetworkReply::NoError)))
         answer.failure = reply->errorString().toStdString();
     answer.status = answer.failure.empty() ? status : 0;
     answer.errorCode = reply->rawHeader("X-Error-Code").toStdString();

@@ -74,7 +74,8 @@ struct HubAnswer {
 HubAnswer askHub(const std::string& path, const std::string& what, const HttpGet& get) {
     for (const char* variable : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})
         if (isAmong(lowerCase(environmentText(variable)), "1 on yes true"))
-            throw notDownloaded(what, fmt::format("{} is set, and it is not in the local Hugging Face cache", variable));
+            throw notDownloaded(what,
+                                fmt::format("{} is set, and it is not in the local Hugging Face cache", variable));
     std::string endpoint = environmentText("HF_ENDPOINT");
     endpoint = endpoint.empty() ? "https://huggingface.co" : endpoint.substr(0, endpoint.find_last_not_of('/') + 1);
     const std::string site = siteOf(endpoint);

@@ -38,11 +38,31 @@ struct TriedValue {
     double fullness = 0;
 };
 
-/// Where the line through two trials leaves room for the safety margin and some cache.
-double aim(const TriedValue& a, const TriedValue& b) {
-    constexpr double usualLimit = 0.93;
-    const double slope = (b.fullness - a.fullness) / static_cast<double>(b.steps - a.steps);
-    return slope > 0 ? static_cast<double>(b.steps) + (usualLimit - b.fullness) / slope : HUGE_VAL;
+/// Memory is linear in a batch, and at most quadratic in a length. So three trials give the whole curve.
+double fullnessAt(std::int64_t steps, const std::vector<TriedValue>& through) {
+    double sum = 0;
+    for (const TriedValue& one : through) {
+        double term = one.fullness;
+        for (const TriedValue& other : through)
+            if (other.steps != one.steps)
+                term *= static_cast<double>(steps - other.steps) / static_cast<double>(one.steps - other.steps);
+        sum += term;
+    }
+    return sum;
+}
+
+/// The last value from `low` to `high` that is expected to be no fuller than `wanted`; else `low`.
+std::int64_t aim(std::vector<TriedValue> trials, double wanted, std::int64_t low, std::int64_t high) {
+    std::ranges::sort(trials, {}, [&](const TriedValue& each) { return std::abs(each.fullness - wanted); });
+    trials.resize(std::min<std::size_t>(trials.size(), 3));
+    while (low < high) {
+        const std::int64_t middle = low + (high - low + 1) / 2;
+        if (fullnessAt(middle, trials) <= wanted)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
 }
 
 } // namespace
@@ -63,8 +83,8 @@ std::string placeholderIn(const std::vector<std::string>& command) {
     for (const std::string& word : command) {
         for (std::sregex_iterator match(word.begin(), word.end(), placeholderPattern()), end; match != end; ++match) {
             if (!found.empty() && found != (*match)[2])
-                throw InputError({}, fmt::format("the command has both {} and {}; give one a value", found,
-                                                 (*match)[2].str()));
+                throw InputError(
+                    {}, fmt::format("the command has both {} and {}; give one a value", found, (*match)[2].str()));
             found = (*match)[2];
         }
     }
@@ -73,32 +93,27 @@ std::string placeholderIn(const std::vector<std::string>& command) {
 
 std::optional<std::int64_t> largestFitting(const PlaceholderRange& range,
                                            const std::function<LimitTrial(std::int64_t)>& tryValue) {
-    constexpr double widestLeap = 64;
+    constexpr double mostLostToCache = 0.12; // with the safety margin; only the number of runs depends on it
+    constexpr std::size_t mostAimed = 7;
     const std::int64_t last = range.highest / range.step;
-    std::optional<TriedValue> before;
+    std::vector<TriedValue> trials;
     std::optional<TriedValue> fitting;
     std::optional<TriedValue> failing;
-    int aimed = 0;
     for (std::int64_t next = roundUp(range.lowest, range.step) / range.step;;) {
         const LimitTrial trial = tryValue(next * range.step);
-        if (trial.verdict == Verdict::Fits)
-            before = std::exchange(fitting, TriedValue{next, trial.fullness});
-        else
-            failing = {next, trial.fullness};
+        (trial.verdict == Verdict::Fits ? fitting : failing) = trials.emplace_back(TriedValue{next, trial.fullness});
         if (!fitting)
             return std::nullopt;
-        const std::int64_t low = fitting->steps + std::max<std::int64_t>(1, fitting->steps / 50);
-        const std::int64_t high = failing ? failing->steps - std::max<std::int64_t>(1, fitting->steps / 50) : last;
-        if (fitting->steps == last || (failing && failing->steps <= low))
+        const std::int64_t finest = std::max<std::int64_t>(1, fitting->steps / 50);
+        if (fitting->steps == last || (failing && failing->steps <= fitting->steps + finest))
             return fitting->steps * range.step;
 
-        const auto from = static_cast<double>(fitting->steps);
-        double wanted = failing ? aim(*fitting, *failing) : before ? std::min(aim(*before, *fitting), from * widestLeap) : 4 * from;
-        // Fragmentation bends the line near the limit, so aiming gives way to halving, or to doubling.
-        if ((failing || before) && ++aimed > 3)
-            wanted = failing ? (from + static_cast<double>(failing->steps)) / 2 : std::max(wanted, 2 * from);
-        next = std::min(last, static_cast<std::int64_t>(std::clamp(wanted, static_cast<double>(low),
-                                                                   static_cast<double>(std::max(low, high)))));
+        const std::int64_t low = std::min(last, fitting->steps + finest);
+        const std::int64_t high = failing ? std::max(low, failing->steps - finest)
+                                          : std::min(last, fitting->steps * (trials.size() == 1 ? 4 : 64));
+        const double tooFull = std::min(failing ? failing->fullness : 1, 1.0);
+        const double wanted = (std::max(fitting->fullness, tooFull - mostLostToCache) + tooFull) / 2;
+        next = trials.size() > mostAimed ? low + (high - low) / 2 : aim(trials, wanted, low, high);
     }
 }
 
@@ -115,13 +130,17 @@ Trace dryRunToLimit(const DryRunJob& job, const PlaceholderRange& range, const D
             word = std::regex_replace(word, placeholderPattern(), "$01" + std::to_string(value));
         DryRunListener named = listener;
         if (listener.progress)
-            named.progress = [&](const std::string& text) { listener.progress(fmt::format("{} {}: {}", name, value, text)); };
+            named.progress = [&](const std::string& text) {
+                listener.progress(fmt::format("{} {}: {}", name, value, text));
+            };
         Trace trace;
         try {
             trace = dryRun(trial, named);
         } catch (const InputError& error) {
-            throw InputError(error.key(), fmt::format("with {} for {}, {} --range sets the values that are tried.",
-                                                      value, placeholder, error.cause()), error.file());
+            throw InputError(error.key(),
+                             fmt::format("with {} for {}, {} --range sets the values that are tried.", value,
+                                         placeholder, error.cause()),
+                             error.file());
         }
         const Prediction prediction = predictFrom(trace);
         outcomes[value] = fmt::format("{} ({}, {})", value, lowerCase(labelOf(prediction.verdict)),
@@ -135,8 +154,9 @@ Trace dryRunToLimit(const DryRunJob& job, const PlaceholderRange& range, const D
     tried.reserve(outcomes.size());
     for (const auto& [value, outcome] : outcomes)
         tried.push_back(outcome);
-    const std::string answer = best ? fmt::format("The largest {} that fits is {}, and these are its figures.", name, *best)
-                                    : fmt::format("Not even the lowest {} fits with room to spare.", name);
+    const std::string answer =
+        best ? fmt::format("The largest {} that fits is {}, and these are its figures.", name, *best)
+             : fmt::format("Not even the lowest {} fits with room to spare.", name);
     kept->findings.insert(kept->findings.begin(),
                           {"limit", Severity::Note, fmt::format("{} Tried: {}.", answer, fmt::join(tried, ", "))});
     return std::move(*kept);

@@ -24,8 +24,8 @@ struct LimitTrial {
     double fullness = 0; ///< what is in use of the fullest card or host
 };
 
-/// The largest value that fits, or nothing if the lowest does not. Memory is nearly linear in a batch or a length, so
-/// it aims each trial by the earlier ones. Above 50 steps it stops within 2%.
+/// The largest value that fits, or nothing if the lowest does not. It aims each trial by the
+/// earlier ones. Above 50 steps it stops within 2%.
 std::optional<std::int64_t> largestFitting(const PlaceholderRange& range,
                                            const std::function<LimitTrial(std::int64_t)>& tryValue);
 

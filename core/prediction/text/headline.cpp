@@ -90,7 +90,10 @@ std::string headline(const Prediction& prediction) {
 std::string uncheckedSubjects(const Prediction& prediction) {
     std::string subjects;
     for (const Unchecked& each : prediction.confidence.unchecked)
-        subjects += (subjects.empty() ? "" : &each == &prediction.confidence.unchecked.back() ? " and " : ", ") + each.subject;
+        subjects += (subjects.empty()                                   ? ""
+                     : &each == &prediction.confidence.unchecked.back() ? " and "
+                                                                        : ", ") +
+                    each.subject;
     return subjects;
 }
 

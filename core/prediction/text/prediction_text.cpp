@@ -3,6 +3,7 @@
 #include "core/base/format.h"
 #include "core/base/unicode.h"
 #include "core/prediction/text/headline.h"
+#include "core/prediction/text/largest_sources.h"
 #include "core/prediction/text/text_table.h"
 #include "core/prediction/verdict.h"
 
@@ -51,6 +52,17 @@ std::string deviceDetails(const DevicePrediction& device) {
                        breakdownTable(device.atPeak));
 }
 
+std::string sourcesText(const Timeline& timeline) {
+    constexpr std::size_t mostRows = 6;
+    TextTable table({"Largest at the peak", "Size"});
+    for (const PeakSource& source : largestSourcesAtPeak(timeline, mostRows)) {
+        table.add({fmt::format("{}{}{}", labelOf(source.category), source.module.empty() ? "" : " in ", source.module),
+                   formatBytes(source.bytes)});
+        table.add({"  " + source.line, ""});
+    }
+    return '\n' + table.text(2);
+}
+
 std::string hostDetails(const HostPrediction& host) {
     const std::string pinned = host.pinned.isZero() ? "" : fmt::format(" ({} pinned)", formatBytes(host.pinned));
     return fmt::format("\n{}{}\n{}", labelOf(host), pinned, breakdownTable(host.atPeak));
@@ -89,7 +101,8 @@ std::string predictionText(const std::optional<Plan>& plan, const Prediction& pr
     text += '\n' + wrapText(howSure(prediction, *fullestDevices(prediction).front()), 0) +
             findingsText(prediction.findings);
     for (const DevicePrediction* device : fullestDevices(prediction))
-        text += deviceDetails(*device);
+        text +=
+            deviceDetails(*device) + (prediction.source == TraceSource::DryRun ? sourcesText(*device->timeline) : "");
     if (prediction.devices.size() > mostDetailedDevices)
         text += "\nThose are the fullest GPUs; --json has the figures for all.\n";
     const auto fullestHost = std::max_element(prediction.hosts.begin(), prediction.hosts.end(),

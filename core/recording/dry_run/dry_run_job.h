@@ -38,7 +38,7 @@ struct DryRunJob {
 
 /// All are called on the thread that runs the job, and any may be empty.
 struct DryRunListener {
-    std::function<void(const std::string& line)> output;    ///< of the command itself
+    std::function<void(const std::string& line)> output;   ///< of the command itself
     std::function<void(const std::string& text)> progress; ///< such as "step 2"
     std::function<bool()> cancelled;
 };

@@ -84,7 +84,8 @@ void Sandbox::mirror(const Path& path) {
         return addLayer(path);
 
     std::vector<Path> entries;
-    for (auto entry = std::filesystem::directory_iterator(path, error); entry != decltype(entry)(); entry.increment(error))
+    for (auto entry = std::filesystem::directory_iterator(path, error); entry != decltype(entry)();
+         entry.increment(error))
         entries.push_back(entry->path());
     if (entries.empty() || entries.size() > mostEntries) { // such as everyone's home folders
         entries.clear();

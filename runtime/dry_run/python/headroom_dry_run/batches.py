@@ -77,7 +77,9 @@ def doubt_short_batches() -> None:
         message = f"Batches were played as they came, and were shorter than the configured {longest:,} tokens."
         remarks.doubt("short_batches", "longest batch", f"no batch had the configured {longest:,} tokens", message)
     if len(lengths) > 2 and sample_length.configured() is None:  # two may be those of training and of evaluation
-        message = f"Batches varied in length, up to {max(lengths):,}, and no limit was found. A later one may be longer."
+        message = (
+            f"Batches varied in length, up to {max(lengths):,}, and no limit was found. A later one may be longer."
+        )
         remarks.doubt("short_batches", "longest batch", f"batches varied, up to a length of {max(lengths):,}", message)
 
 

@@ -26,6 +26,7 @@ class Course:
         self.phases_seen: set[str] = set()
         self.steps = 0  # that every optimizer in use has made
         self.passes = 0  # outermost calls of a model since the last update
+        self.backward_passes = 0
         self.parameter_counts = (0, 0)
         self.after_update: Callable[[], None] = lambda: None
         self.before_pass: Callable[[], None] = lambda: None
@@ -172,6 +173,7 @@ class Course:
             self._backward_depth -= 1
             if is_outermost:
                 self._has_gradients = True
+                self.backward_passes += 1
                 self._user = None
                 recorder.drain()
                 self._end_of_backward = self.mark()
@@ -192,6 +194,10 @@ class Course:
             self.enter("optimizer")
             labels.label_everything()
         self.after_update()
+
+    def repeat_updates(self) -> None:
+        for optimizer in list(self._updates):
+            self.update(optimizer)
 
     def optimizer_begins(self, optimizer: torch.optim.Optimizer, *_: Any) -> None:
         if torch.compiler.is_compiling():

@@ -50,7 +50,9 @@ def launch_agent(_original: Function, config: Any, entrypoint: Any, args: list[A
     if callable(entrypoint):
         os.environ.update(environment)
         return {settings.RANK: entrypoint(*args)}
-    run_rank([entrypoint, *(str(word).replace("${local_rank}", environment["LOCAL_RANK"]) for word in args)], environment)
+    run_rank(
+        [entrypoint, *(str(word).replace("${local_rank}", environment["LOCAL_RANK"]) for word in args)], environment
+    )
     return {}
 
 

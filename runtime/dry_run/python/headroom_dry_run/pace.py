@@ -10,7 +10,9 @@ from typing import Any
 from . import call_sites, remarks, report, settings
 from .course import course
 
-_INTERVAL = re.compile(r"(eval|val|valid|validation|test|save|ckpt|checkpoint).*(interval|every|freq|_steps)", re.IGNORECASE)
+_INTERVAL = re.compile(
+    r"(eval|val|valid|validation|test|save|ckpt|checkpoint).*(interval|every|freq|_steps)", re.IGNORECASE
+)
 _EVALUATION_LENGTH = re.compile(r"(eval|val)_(iters|batches)$")
 _MENTIONS = {
     "evaluate": ("evaluation", re.compile(r"\.eval\(\)|\.evaluate\(")),
@@ -86,7 +88,9 @@ class Pace:
             self.stop()
         if course.phase == "forward" and not self.has_finished_training:
             has_shown_all = course.steps >= settings.STEPS and not self.missing_stages()
-            if has_shown_all or course.most_updates() >= (settings.STEPS + SPARE_STEPS) * (1 if course.steps > 1 else 4):
+            if has_shown_all or course.most_updates() >= (settings.STEPS + SPARE_STEPS) * (
+                1 if course.steps > 1 else 4
+            ):
                 self.stop()
 
     def stop(self) -> None:

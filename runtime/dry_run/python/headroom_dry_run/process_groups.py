@@ -67,7 +67,9 @@ def rendezvous(_url: str, rank: int = -1, world_size: int = -1, **_: Any) -> Ite
     world.rank = rank if rank >= 0 else int(os.environ["RANK"])
     world.size = world_size if world_size > 0 else int(os.environ["WORLD_SIZE"])
     if world.size > settings.NODES * settings.GPUS_PER_NODE:
-        link.refuse(f"the command has {world.size} ranks, and the hardware {settings.NODES * settings.GPUS_PER_NODE} GPUs")
+        link.refuse(
+            f"the command has {world.size} ranks, and the hardware {settings.NODES * settings.GPUS_PER_NODE} GPUs"
+        )
     _stores.append(LoneStore())
     yield _stores[-1], world.rank, world.size
 

@@ -25,6 +25,7 @@ _LOSS = re.compile(r"cross_entropy|log_softmax|nll_loss|CausalLMLoss|compute_los
 _STAGING = re.compile(r"all_?gather|unshard|reduce|bucket|alloc_storage|partition|fetch|post_backward|_pre_forward")
 _SHARDING_CODE = ("/torch/distributed/", "/torch/nn/parallel/", "/deepspeed/runtime/")
 
+LARGEST_OF_SMALL_POOL = 1 << 20
 SMALLEST_ON_HOST = 4096  # PyTorch pins a few bytes for each number that it reads back
 
 _history = torch.cuda.memory._record_memory_history
@@ -53,6 +54,7 @@ class Mark:
     in_module: bool = False
     user: Site | None = None  # for the backward pass, whose thread has no Python stack
     empties_cache: bool = False
+    pool: int = 0  # above 0 while a CUDA graph is captured
     turns: tuple[int, int] = (0, 0)
     counts: dict[int, int] = field(default_factory=dict)
     host_events: list[null_gpu.HostEvent] = field(default_factory=list)
@@ -66,6 +68,7 @@ class Recorder:
         self.peak_reserved: dict[int, int] = {}
         self.allocator_settings: dict[str, Any] = {}
         self.is_on = False
+        self.pool = 0
         self._lock = threading.RLock()
         self._marks: list[Mark] = []
         self._now = Mark()
@@ -75,7 +78,7 @@ class Recorder:
         self._due: deque[tuple[int, int]] = deque()  # the last turn when each of those was freed, and its number
         self._young: set[int] = set()
         self._young_in_module: set[int] = set()
-        self._streams = {0: 0}
+        self._streams = {(0, 0): 0}  # a private pool shares no block, so it counts as a stream of its own
         self._host_origins: dict[int, list[Origin]] = {}
 
     def start_on_host(self) -> None:
@@ -91,7 +94,7 @@ class Recorder:
             for device in null_gpu.devices_used() if self.is_on else ():
                 counts = torch._C._cuda_memoryStats(device)["allocation"]["all"]
                 mark.counts[device] = counts["allocated"] + counts["freed"]
-            mark.turns = null_gpu.turns()
+            mark.turns, mark.pool = null_gpu.turns(), self.pool
             mark.host_events = null_gpu.take_host_events()
             self._marks.append(mark)
 
@@ -118,6 +121,23 @@ class Recorder:
             for device, events in histories.items():
                 self._play(device, events, None)
             self._play_host(null_gpu.take_host_events())
+
+    def hold_idle_blocks(self, pool: int, segments: list[dict[str, Any]]) -> list[int]:
+        """A graph's replays use the free blocks of its pool, so PyTorch cannot give them back. Returns their addresses."""
+        with self._lock:
+            idle = [(each, block) for each in segments for block in each["blocks"] if block["state"] == "inactive"]
+            for segment, block in sorted(idle, key=lambda pair: -pair[1]["size"]):
+                if segment["segment_type"] == "large" and block["size"] > LARGEST_OF_SMALL_POOL:
+                    held = self._allocate(block["address"], block["size"], Origin(None, None))
+                    held.name, held.category, held.place = "a CUDA graph's pool", "activations", None
+                    held.device = segment["device"]
+                    held.stream = self._streams.setdefault((segment["stream"], pool), len(self._streams))
+            return [block["address"] for _, block in idle]
+
+    def release(self, addresses: list[int]) -> None:
+        with self._lock:
+            for address in addresses:
+                self._free(address)
 
     def _note_likely_reuses(self, recorded: int, awaited: int) -> None:
         """Streams seldom lag far behind each other, so a wait for one most likely covers earlier work on all."""
@@ -169,7 +189,7 @@ class Recorder:
         is_loss = any(_LOSS.search(frame["name"]) for frame in frames[:8] if frame["name"] != "compute_loss")
         allocation = self._allocate(event["addr"], event["size"], origin, is_loss)
         allocation.device = device
-        allocation.stream = self._streams.setdefault(event["stream"], len(self._streams))
+        allocation.stream = self._streams.setdefault((event["stream"], self._now.pool), len(self._streams))
 
     def _allocate(self, address: int, size: int, origin: Origin, is_loss: bool = False) -> Allocation:
         self._free(address)  # only if another thread freed it while the history was being drained

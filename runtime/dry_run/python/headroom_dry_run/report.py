@@ -85,7 +85,9 @@ def _ledger(gpus: dict[int, int]) -> dict[str, Any]:
 
 def _allocator() -> dict[str, Any]:
     given = recorder.allocator_settings
-    divisions = [count for _, count in sorted((int(size), count) for size, count in given["roundup_power2_divisions"].items())]
+    divisions = [
+        count for _, count in sorted((int(size), count) for size, count in given["roundup_power2_divisions"].items())
+    ]
     return {
         "expandable_segments": given["expandable_segments"],
         "max_split_size_bytes": given["max_split_size"] if 0 < given["max_split_size"] < 1 << 54 else None,

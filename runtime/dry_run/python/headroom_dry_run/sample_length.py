@@ -11,7 +11,16 @@ from typing import Any
 from . import call_sites, patches, settings
 from .patches import Function
 
-NAMES = ("max_length", "max_seq_length", "max_seq_len", "seq_len", "cutoff_len", "sequence_len", "model_max_length", "block_size")
+NAMES = (
+    "max_length",
+    "max_seq_length",
+    "max_seq_len",
+    "seq_len",
+    "cutoff_len",
+    "sequence_len",
+    "model_max_length",
+    "block_size",
+)
 _SETTING = re.compile(rf"\b(?:{'|'.join(NAMES).replace('_', '[_-]')})\b[\"']?(?:\s*:\s*int)?[\s:=]+(\d+)\b")
 _FILE = os.path.join(settings.MAIL, "longest-sample")
 _UNLIMITED = 1 << 24  # tokenizers write a huge number for no limit
@@ -41,7 +50,11 @@ def settings_text() -> str:
     texts = [" ".join(sys.argv)]
     for word in sys.argv[1:]:
         path = word.split("=")[-1]
-        if path.endswith((".yaml", ".yml", ".json", ".toml")) and os.path.isfile(path) and os.path.getsize(path) < 1 << 20:
+        if (
+            path.endswith((".yaml", ".yml", ".json", ".toml"))
+            and os.path.isfile(path)
+            and os.path.getsize(path) < 1 << 20
+        ):
             with open(path, encoding="utf-8", errors="replace") as file:
                 texts += [line.split("#")[0] for line in file]
     return "\n".join(texts)

@@ -10,6 +10,7 @@ ADAPTERS = {
     "torch._dynamo.trace_rules": "frameworks.pytorch:hide_from_compiler",
     "torch.distributed.launcher.api": "launchers:adapt_torchrun",
     "torch.distributed.checkpoint.default_planner": "frameworks.checkpoints:adapt_planner",
+    "torch.distributed.checkpoint.filesystem": "frameworks.checkpoints:adapt_shard_files",
     "deepspeed.launcher.runner": "launchers:adapt_deepspeed",
     "deepspeed.ops.op_builder.builder": "frameworks.deepspeed:adapt_builder",
     "op_builder.builder": "frameworks.deepspeed:adapt_builder",

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-
 from headroom_dry_run import settings
 from headroom_dry_run.course import course
 from headroom_dry_run.pace import pace

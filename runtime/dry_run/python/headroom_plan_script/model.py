@@ -9,11 +9,10 @@ import tempfile
 from typing import Any
 
 import torch
+from headroom_dry_run import remarks
 from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import apply_activation_checkpointing
 from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper as checkpointed
 from torch.utils.checkpoint import CheckpointPolicy, create_selective_checkpoint_contexts
-
-from headroom_dry_run import remarks
 
 from .spec import given, training
 

@@ -11,11 +11,10 @@ from typing import Any
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as sharded_files
+from headroom_dry_run.course import course
 from torch.distributed import fsdp
 from torch.distributed.checkpoint import state_dict as states
 from torch.distributed.fsdp.wrap import lambda_auto_wrap_policy
-
-from headroom_dry_run.course import course
 
 from . import model as models
 from . import passes

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_map_only
 from .. import null_gpu, patches
 from ..course import course
 from ..patches import Function
-from ..values.contents import MOST_FLOATS_ON_HOST
+from ..values.contents import MOST_FLOATS_ON_HOST, is_hollow
 
 LARGEST_REAL_PICKLE = 64 << 20
 
@@ -59,6 +59,20 @@ def _save(original: Function, value: Any, archive: Any, *args: Any, **options: A
 def adapt_pickles() -> None:
     patches.around(torch, "load", _load)
     patches.around(torch.serialization, "_save", _save)
+
+
+def _write_shard(original: Function, *args: Any, **options: Any) -> Any:
+    """Its stream cannot seek past a hole, so one number with the shard's shape is written."""
+
+    def hollow(value: Any) -> Any:
+        is_empty = isinstance(value, torch.Tensor) and is_hollow(value)
+        return value.new_zeros(()).expand(value.shape) if is_empty else value
+
+    return original(*map(hollow, args), **options)
+
+
+def adapt_shard_files(filesystem: Any) -> None:
+    patches.around(filesystem, "_write_item", _write_shard)
 
 
 def adapt_planner(planner: Any) -> None:

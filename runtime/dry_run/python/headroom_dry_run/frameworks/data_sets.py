@@ -101,7 +101,12 @@ def _make_up(datasets: Any, name: str, split: Any, is_streamed: bool) -> Any:
     if limit is None:
         remarks.at_the_end.append(_doubt_the_length)
     if split is None:
-        names = {"train", "validation", "test", *re.findall(r"\b(?:train|test)_\w{3,5}\b", sample_length.settings_text())}
+        names = {
+            "train",
+            "validation",
+            "test",
+            *re.findall(r"\b(?:train|test)_\w{3,5}\b", sample_length.settings_text()),
+        }
         whole = datasets.IterableDatasetDict if is_streamed else datasets.DatasetDict
         return whole({each: part(each) for each in sorted(names, key=lambda each: each != "train")})
     return [part(each) for each in split] if isinstance(split, list) else part(split)

@@ -17,11 +17,24 @@ from typing import Any
 
 from .. import link, patches, remarks, settings
 
+_revisions: dict[str, str] = {}  # by the commit that stands for each
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha1(data, usedforsecurity=False).hexdigest()
+
 
 @functools.lru_cache(maxsize=8)
 def _fetch(path: str) -> tuple[dict[str, Any], bytes]:
-    head, _, body = link.ask("fetch", path=path).partition(b"\n")
-    return json.loads(head), body
+    for commit, revision in _revisions.items():
+        path = path.replace(commit, revision)
+    text, _, body = link.ask("fetch", path=path).partition(b"\n")
+    head = json.loads(text)
+    if not head["commit"] and "/resolve/" in path:  # the client needs one, and some mirrors name it only for HEAD
+        revision = path.split("/resolve/")[1].split("/")[0]
+        head["commit"] = revision if len(revision) == 40 else _digest(revision.encode())
+        _revisions[head["commit"]] = revision
+    return head, body
 
 
 class Mirror(http.server.BaseHTTPRequestHandler):
@@ -29,7 +42,7 @@ class Mirror(http.server.BaseHTTPRequestHandler):
         head, body = _fetch(self.path)
         self.send_response(head["status"])
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("ETag", f'"{hashlib.sha1(body, usedforsecurity=False).hexdigest()}"')
+        self.send_header("ETag", f'"{_digest(body)}"')
         for name, key in (("X-Repo-Commit", "commit"), ("X-Error-Code", "error_code")):
             if head.get(key):
                 self.send_header(name, head[key])

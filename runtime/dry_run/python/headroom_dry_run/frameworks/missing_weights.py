@@ -35,7 +35,9 @@ def _supply_header(model_class: Any, name: str, options: dict[str, Any], stem: s
     if config is None or options.get("state_dict") is not None:
         return
     folder = os.path.dirname(config)
-    weights = [path for kind in ("safetensors", "bin", "gguf") for path in glob.glob(f"{glob.escape(folder)}/*.{kind}*")]
+    weights = [
+        path for kind in ("safetensors", "bin", "gguf") for path in glob.glob(f"{glob.escape(folder)}/*.{kind}*")
+    ]
     file = ".".join(filter(None, (stem, options.get("variant"), "safetensors")))
     if any(map(os.path.getsize, weights)) or any(_local_file(name, file + end, options) for end in ("", ".index.json")):
         return

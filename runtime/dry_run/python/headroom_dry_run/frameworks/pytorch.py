@@ -16,7 +16,7 @@ from ..pace import pace
 from ..patches import Function
 from ..recorder import recorder
 from ..values import collectives, guesses, on_gpu, on_host, operators
-from . import checkpoints
+from . import checkpoints, cuda_graphs
 
 OLDEST_RELEASE = "2.6"
 # Other kernels call these with a Python number that is held on the GPU, which PyTorch cannot hand to Python.
@@ -147,6 +147,7 @@ def adapt(_torch: Any) -> None:
     _record()
     process_groups.install()
     checkpoints.adapt_pickles()
+    cuda_graphs.adapt()
     for owner in (torch.multiprocessing, sys.modules["torch.multiprocessing.spawn"]):
         patches.around(owner, "start_processes", launchers.start_processes)
 

@@ -63,7 +63,9 @@ def _derive(target: torch.Tensor, source: torch.Tensor, function: Callable[[torc
     if state.has_values and can_hold(source) and can_hold(target):
         write(target, function(contents.on_host(source).reshape(-1).clone()).reshape(target.shape), state.grade)
     else:
-        contents.mark(target, contents.State(max(state.grade, Grade.HEALTHY), False) if target is source else contents.BLANK)
+        contents.mark(
+            target, contents.State(max(state.grade, Grade.HEALTHY), False) if target is source else contents.BLANK
+        )
 
 
 def _is_message(tensor: torch.Tensor) -> bool:
@@ -124,7 +126,13 @@ def _all_to_all_flat(exchange: Exchange) -> None:
     """Every peer sends this rank the part that it keeps for itself."""
     target, source = exchange.outputs, exchange.inputs
     rows = exchange.named["input_split_sizes"]
-    own = source.split(rows)[exchange.rank] if rows else source.chunk(exchange.size)[exchange.rank] if len(source) else source
+    own = (
+        source.split(rows)[exchange.rank]
+        if rows
+        else source.chunk(exchange.size)[exchange.rank]
+        if len(source)
+        else source
+    )
     if own.numel() * exchange.size == target.numel():
         _derive(target, own, lambda values: values.repeat(exchange.size))
     else:

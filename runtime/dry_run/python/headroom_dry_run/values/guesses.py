@@ -15,12 +15,16 @@ from .contents import Grade, state_of
 from .operators import nesting
 
 _BRANCH = re.compile(r"\b(if|elif|while|range)\b")
-_ONLY_REPORTED = re.compile(r"^assert\b|\+=|print|log|append|extend|write|update\(|metric|acc|correct|pred", re.IGNORECASE)
+_ONLY_REPORTED = re.compile(
+    r"^assert\b|\+=|print|log|append|extend|write|update\(|metric|acc|correct|pred", re.IGNORECASE
+)
+# Printing a tensor looks at its values, and drawing random weights repeats until none is rejected.
+_HARMLESS = ("/torch/_tensor_str.py", "/torch/nn/init.py")
 
 
 def steered(grade: Grade, what: str) -> None:
-    if grade <= Grade.HEALTHY or any(each.f_code.co_filename.endswith("_tensor_str.py") for each in call_sites.frames()):
-        return  # printing a tensor looks at its values
+    if grade <= Grade.HEALTHY or any(each.f_code.co_filename.endswith(_HARMLESS) for each in call_sites.frames()):
+        return
     origin = call_sites.here()
     if grade is Grade.ROUTED:
         message = (
@@ -78,9 +82,9 @@ def _arithmetic(name: str) -> Function:
     return apply
 
 
-for _name in "lt le gt ge".split():
+for _name in ["lt", "le", "gt", "ge"]:
     setattr(MadeUpFloat, f"__{_name}__", _comparison(f"__{_name}__"))
-for _name in "add radd sub rsub mul rmul truediv rtruediv neg abs".split():
+for _name in ["add", "radd", "sub", "rsub", "mul", "rmul", "truediv", "rtruediv", "neg", "abs"]:
     setattr(MadeUpFloat, f"__{_name}__", _arithmetic(f"__{_name}__"))
 
 

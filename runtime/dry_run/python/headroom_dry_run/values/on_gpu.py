@@ -235,7 +235,9 @@ def through_cudnn(call: Call) -> Any:
     return ordinary(call)
 
 
-_SHAPED_BY_VALUES = "nonzero bincount repeat_interleave _unique _unique2 unique_consecutive unique_dim unique_dim_consecutive"
+_SHAPED_BY_VALUES = (
+    "nonzero bincount repeat_interleave _unique _unique2 unique_consecutive unique_dim unique_dim_consecutive"
+)
 _HANDLERS: dict[str, Callable[[Call], Any]] = {
     "copy_": copy,
     "_local_scalar_dense": scalar,

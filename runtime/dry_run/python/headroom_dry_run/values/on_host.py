@@ -34,6 +34,13 @@ def handle(call: Call) -> Any:
     name = call.operator.name
     if name == "fill_" and large[0].numel() <= MOST_FILLED and call.args[1] != 0:
         return call.run()
+    if (
+        name in ("fill_", "zero_")
+        and large[0].numel() > MOST_FILLED
+        and not any(map(bool, call.args[1:]))
+        and is_hollow(large[0])
+    ):
+        return large[0]  # it reads as zeros already
     sources = [each for each in call.inputs() if each.numel() > MOST_FLOATS_ON_HOST]
     targets = call.targets()
     if not (all(map(_is_weight, sources)) if sources else all(map(_is_weight, large)) and large[0].is_floating_point()):

@@ -20,7 +20,18 @@ Key = torch._C.DispatchKey
 _libraries = {namespace: torch.library.Library(namespace, "IMPL") for namespace in ("aten", "c10d")}
 _NUMBERS = (bool, int, float, complex)
 _OVERWRITERS = frozenset(
-    "copy_ fill_ zero_ normal_ uniform_ random_ bernoulli_ exponential_ _foreach_zero_ _foreach_copy_".split()
+    [
+        "copy_",
+        "fill_",
+        "zero_",
+        "normal_",
+        "uniform_",
+        "random_",
+        "bernoulli_",
+        "exponential_",
+        "_foreach_zero_",
+        "_foreach_copy_",
+    ]
 )
 
 
