@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """The fms-acceleration benchmark, from its settings: TRL's SFTTrainer on packed samples. For `headroom dry-run`."""
 
 import argparse

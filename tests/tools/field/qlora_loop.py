@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """fitcheck's measurement, from its settings: QLoRA in a bare loop with eager attention. For `headroom dry-run`."""
 
 import sys

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -125,13 +126,13 @@ class Course:
         """Autograd's thread has no stack, so the node that made a tensor says when its module's turn has come."""
         for tensor in tensors_in(values.values() if isinstance(values, dict) else (values,))[:1]:
             node = tensor.grad_fn
-            if place is not None and tensor.dim() == 0:  # a model's loss, which is worked out after its head
-                place = place._replace(is_head=True)
+            is_loss = tensor.dim() == 0  # which is worked out after the head
+            own = place._replace(is_head=True) if place is not None and is_loss else place
             if node is not None and "headroom" not in node.metadata:
                 node.metadata["headroom"] = True
-                node.register_prehook(lambda _: self._mark_node(place))
+                node.register_prehook(functools.partial(self._mark_node, own))
 
-    def _mark_node(self, place: Place | None) -> None:
+    def _mark_node(self, place: Place | None, _gradients: Any) -> None:
         self.mark(place)
 
     def module_begins(self, module: torch.nn.Module, args: tuple[Any, ...]) -> None:

@@ -22,6 +22,7 @@ ADAPTERS = {
     "diffusers.models.modeling_utils": "frameworks.missing_weights:adapt_diffusers",
     "transformers.tokenization_utils_base": "sample_length:adapt_tokenizer",
     "transformers.integrations.hub_kernels": "frameworks.hub:adapt_kernels",
+    "transformers.core_model_loading": "frameworks.loader_threads:adapt",
     "transformers.trainer": "frameworks.trainer:adapt",
     "datasets.load": "frameworks.data_sets:adapt",
     "huggingface_hub.constants": "frameworks.hub:adapt_constants",

@@ -73,7 +73,9 @@ def _build_transformer(model_class: Any, folder: str) -> tuple[torch.nn.Module, 
     saved = model_class.config_class.from_pretrained(folder)
     config = copy.deepcopy(saved)
     config._attn_implementation = "eager"
-    return model_class(config), getattr(saved, "dtype", None) or getattr(saved, "torch_dtype", None) or torch.float32
+    model = model_class(config)
+    model.tie_weights()  # some releases leave that out on the meta device
+    return model, getattr(saved, "dtype", None) or getattr(saved, "torch_dtype", None) or torch.float32
 
 
 def _build_diffuser(model_class: Any, folder: str) -> tuple[torch.nn.Module, torch.dtype]:

@@ -42,7 +42,7 @@ class Exchange:
         self.size: int = self.group.size()
         self.rank: int = self.group.rank()
         self.outputs = call.args[0]
-        self.inputs = call.args[1] if isinstance(call.args[1], (list, torch.Tensor)) else call.args[0]
+        self.inputs: Any = call.args[1] if isinstance(call.args[1], (list, torch.Tensor)) else call.args[0]
 
     def factor(self) -> int:
         """What reducing equal values multiplies them by."""
