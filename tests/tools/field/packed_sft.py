@@ -20,6 +20,7 @@ arguments = trl.SFTConfig(
     per_device_train_batch_size=given.batch,
     max_seq_length=given.length,
     packing=True,
+    dataset_text_field="text",
     gradient_checkpointing=True,
     bf16=given.method == "qlora",
     weight_decay=0.01,
@@ -42,6 +43,6 @@ trl.SFTTrainer(
     model,
     arguments,
     train_dataset=datasets.Dataset.from_dict({"text": ["the " * 1000] * 256}),
-    processing_class=transformers.AutoTokenizer.from_pretrained(given.model),
+    tokenizer=transformers.AutoTokenizer.from_pretrained(given.model),
     peft_config=None if given.method == "full" else adapters,
 ).train()

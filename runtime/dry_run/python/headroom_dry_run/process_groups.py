@@ -94,11 +94,23 @@ def _lone_gloo(real: type) -> type:
     return Maker("ProcessGroupGloo", (), {})
 
 
+def _split_group(
+    _original: Any, parent_pg: Any = None, split_ranks: Any = (), timeout: Any = None, *_: Any, **options: Any
+) -> Any:
+    """A split communicator would have to ask its peers how large it is, so each is made anew."""
+    ranks = dist.get_process_group_ranks(parent_pg or dist.group.WORLD)
+    groups = [[ranks[index] for index in indices] for indices in split_ranks]
+    made = [dist.new_group(group, timeout, group_desc=options.get("group_desc")) for group in groups]
+    return next((each for each, group in zip(made, groups) if world.rank in group), None)
+
+
 def install() -> None:
     os.environ |= {"TORCH_NCCL_ENABLE_MONITORING": "0", "TORCH_NCCL_DUMP_ON_TIMEOUT": "0"}
     c10d: Any = torch.distributed.distributed_c10d
     c10d.rendezvous = rendezvous
     c10d.ProcessGroupGloo = _lone_gloo(c10d.ProcessGroupGloo)
     patches.around(c10d, "_get_split_source", patches.skip)
+    for module in (c10d, dist, dist.device_mesh):
+        patches.around(module, "split_group", _split_group)
     patches.around(c10d, "monitored_barrier", patches.skip)
     patches.around(dist, "monitored_barrier", patches.skip)

@@ -67,7 +67,9 @@ def load(is_empty: bool = False, is_sharded: bool = False, **placement: Any) -> 
             return UNet2DConditionModel.from_config(given["model"]).to(loaded_as)
     import transformers
 
-    config = transformers.AutoConfig.for_model(**given["model"])
+    # A quantised checkpoint is simulated as if it were loaded whole.
+    plain = {key: value for key, value in given["model"].items() if key != "quantization_config"}
+    config = transformers.AutoConfig.for_model(**plain)
     config.get_text_config().use_cache = False
     options = {"torch_dtype": loaded_as, "attn_implementation": _attention()}
     if is_empty and not training("quantization"):

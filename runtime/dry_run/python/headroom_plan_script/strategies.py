@@ -97,8 +97,10 @@ class DeepSpeed(Single):
         super().__init__(is_frozen)
 
     def load(self) -> Any:
+        import deepspeed
         from transformers.integrations import HfDeepSpeedConfig
 
+        deepspeed.init_distributed()
         # While this lives, from_pretrained builds the model under zero.Init.
         self.partitioner = HfDeepSpeedConfig(self.config) if self.is_sharded and strategy("zero_init") else None
         return self.prepared(models.load(is_sharded=self.is_sharded))
