@@ -35,7 +35,8 @@ private slots:
         QTest::newRow("DDP") << R"({"strategy": {"kind": "ddp"}, "training": {"gradient_accumulation": 2,
             "evaluate": {"kept_logit_batches": 3}, "save": "full"}})";
         QTest::newRow("FSDP1") << R"({"strategy": {"kind": "fsdp1"}, "training": {"checkpointing": "full"}})";
-        QTest::newRow("FSDP2") << R"({"strategy": {"kind": "fsdp2", "init": "meta", "shard_size": 2, "param_dtype": "bf16"},
+        QTest::newRow("FSDP2")
+            << R"({"strategy": {"kind": "fsdp2", "init": "meta", "shard_size": 2, "param_dtype": "bf16"},
             "training": {"weights": "fp32", "save": "sharded"}})";
         QTest::newRow("ZeRO-3")
             << R"({"strategy": {"kind": "deepspeed", "config": {"zero_optimization": {"stage": 3}}}})";

@@ -71,6 +71,8 @@ def load(is_empty: bool = False, is_sharded: bool = False, **placement: Any) -> 
     plain = {key: value for key, value in given["model"].items() if key != "quantization_config"}
     config = transformers.AutoConfig.for_model(**plain)
     config.get_text_config().use_cache = False
+    if config.is_encoder_decoder:
+        config.decoder_start_token_id = 0
     options = {"torch_dtype": loaded_as, "attn_implementation": _attention()}
     if is_empty and not training("quantization"):
         with torch.device("meta"):
