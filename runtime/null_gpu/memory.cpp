@@ -107,7 +107,7 @@ bool release(void* pointer) {
     if (isCountedOnHost(block.kind))
         noteHostRelease(pointer);
     if (block.kind == Kind::Device)
-        ::mmap(pointer, block.bytes, PROT_NONE, untouchedMapping | MAP_FIXED, -1, 0);
+        (void)::mmap(pointer, block.bytes, PROT_NONE, untouchedMapping | MAP_FIXED, -1, 0);
     else
         ::munmap(pointer, block.bytes);
     return true;

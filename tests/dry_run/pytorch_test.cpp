@@ -118,6 +118,25 @@ private slots:
         QVERIFY(!QFile::exists("checkpoint.pt"));
     }
 
+    void anEarlyEvaluationOrAnIdleOptimizerDoesNotEndIt() {
+        const Json prediction =
+            dryRun({"--gpus", "a100-40gb"}, {"python", test::dryRunScript("epochs.py"), "--max_length=512"}).json();
+        QVERIFY(prediction["devices"][0]["peak_phase"] == "evaluate");
+        QVERIFY(atPeak(prediction, "optimizer_state") > (2 * GiB).count());
+        QVERIFY(findingIn(prediction, "batch_shapes").contains("4 × 512"));
+        QVERIFY(prediction["hosts"][0]["phases"]["save"]["peak_bytes"] > GiB.count());
+        QVERIFY2(prediction["confidence"]["unchecked"].empty(), prediction["headline"].dump().c_str());
+    }
+
+    void whatWasCutShortOrLeftOutIsSaid() {
+        const QString script = "python '" + test::dryRunScript("epochs.py") + "' --counts";
+        const Json cut = dryRun({"--gpus", "a100-40gb"}, {script}).json();
+        QVERIFY(findingIn(cut, "died_after_training").contains("AssertionError"));
+        QVERIFY(!findingIn(cut, "recurrent_layers").isEmpty());
+        const QString twice = "python '" + test::dryRunScript("layers.py") + "' && " + script;
+        QVERIFY(findingIn(dryRun({"--gpus", "t4"}, {twice}).json(), "rest_not_played").contains("several programs"));
+    }
+
     void hostMemoryIsCountedAndNotUsed() {
         const test::ProgramResult result = dryRun({"--gpus", "t4", "--host-memory", "100GiB"}, layers({"pinned"}));
         QCOMPARE(result.exitCode, 1);

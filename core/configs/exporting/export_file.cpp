@@ -154,7 +154,7 @@ PlanDocument writeExport(const PlanDocument& document, const PreparedExport& pre
     const std::filesystem::path own = ownFileFor(current, target);
     std::error_code ignored;
     const bool wasRenamed = !std::filesystem::exists(own, ignored);
-    const PlanDocument plan = wasRenamed ? withOwnFile(current, target, output) : current;
+    PlanDocument plan = wasRenamed ? withOwnFile(current, target, output) : current;
     if (!wasRenamed && !isSameFile(own, output)) {
         writeFileAtomically(output, prepared.bytes, own);
         return document;

@@ -127,7 +127,7 @@ private:
     template <class Value, ValueFor<Value> Given>
     static Stated checked(const PlanKey<Value>& key, const StatedAs<Given>& stated) {
         if constexpr (std::same_as<Value, bool>) // some flags are written as words, such as "auto" and "static"
-            return {jsonOf(key, stated.value == true), stated.origin};
+            return {jsonOf(key, stated.value == Json(true)), stated.origin};
         else
             return stated;
     }

@@ -107,7 +107,7 @@ std::vector<std::string> argumentsFor(const DryRunJob& job, const Sandbox& sandb
 } // namespace
 
 std::filesystem::path dryRunKit() {
-    const std::filesystem::path kit = executablePath().parent_path().parent_path() / "lib/headroom/dry-run";
+    std::filesystem::path kit = executablePath().parent_path().parent_path() / "lib/headroom/dry-run";
     if (std::error_code ignored; !std::filesystem::exists(kit / "libcuda.so.1", ignored))
         throw InputError({}, "has no null GPU, so this installation cannot do dry runs", kit.string());
     return kit;

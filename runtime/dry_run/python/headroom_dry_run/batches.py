@@ -1,15 +1,17 @@
-"""Watches data loaders: notes the batches' shapes, plays the longest, and ends a loop that has nothing more to show."""
+"""Watches data loaders, and ends a loop that has nothing more to show."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, MutableMapping
+import dis
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from . import remarks, sample_length, settings
+from . import call_sites, longest_batch, remarks
 from .course import course
+from .frameworks import data_sets
 from .pace import pace
 from .patches import Function
 from .values.contents import tensors_in
@@ -17,8 +19,6 @@ from .values.contents import tensors_in
 EVALUATED_BATCHES = 4
 MOST_EVALUATED_BATCHES = 100
 NEGLIGIBLE_PILE = 16 << 20
-
-_wanted_lengths: set[int] = set()  # of batches that were left shorter
 
 
 @dataclass
@@ -36,53 +36,6 @@ def _main_tensor(batch: Any) -> torch.Tensor | None:
     return found[0] if found else None
 
 
-def _lengthened(name: str, value: torch.Tensor, extra: int, new_samples: int | None) -> torch.Tensor:
-    """Repeats the last position, so a row that ends in padding keeps its padding and the longest row grows.
-
-    In a row of several samples, the extra positions are new samples of the length `new_samples`.
-    """
-    tail = value[..., -1:].expand(*value.shape[:-1], extra)
-    if name == "position_ids":
-        steps = torch.arange(extra, device=value.device)
-        tail = (steps % new_samples).expand_as(tail) if new_samples else tail + 1 + steps
-    return torch.cat([value, tail.to(value.dtype)], -1)
-
-
-def _play_longest(batch: Any, samples: int) -> None:
-    limit = sample_length.configured()
-    tokens = batch.get("input_ids") if isinstance(batch, MutableMapping) else None
-    if limit is None or not isinstance(tokens, torch.Tensor) or tokens.dim() < 2:
-        return
-    is_one_row = len(tokens) == 1 and "position_ids" in batch and "attention_mask" not in batch
-    length, longest = tokens.shape[-1], limit * (samples if is_one_row else 1)
-    if length >= longest:
-        return
-    if settings.KEEPS_BATCHES or any(name.startswith("cu_seq") for name in batch):
-        _wanted_lengths.add(longest)
-        return
-    for name, value in list(batch.items()):
-        if isinstance(value, torch.Tensor) and value.dim() >= 2 and value.shape[-1] == length and "pixel" not in name:
-            batch[name] = _lengthened(name, value, longest - length, limit if is_one_row else None)
-    if not any(finding["id"] == "longest_batch" for finding in remarks.findings):
-        remarks.note(
-            "longest_batch",
-            f"The data's batches were shorter than the configured {longest:,} tokens, so all but the first were "
-            "lengthened to that. --keep-batches plays them as they are.",
-        )
-
-
-def doubt_short_batches() -> None:
-    lengths = {shape[-1] for shape in remarks.batch_shapes if len(shape) > 1}
-    if (longest := max(_wanted_lengths, default=0)) > max(lengths, default=0):
-        message = f"Batches were played as they came, and were shorter than the configured {longest:,} tokens."
-        remarks.doubt("short_batches", "longest batch", f"no batch had the configured {longest:,} tokens", message)
-    if len(lengths) > 2 and sample_length.configured() is None:  # two may be those of training and of evaluation
-        message = (
-            f"Batches varied in length, up to {max(lengths):,}, and no limit was found. A later one may be longer."
-        )
-        remarks.doubt("short_batches", "longest batch", f"batches varied, up to a length of {max(lengths):,}", message)
-
-
 def _evaluation_has_shown_all(iterator: Any, loop: Loop) -> bool:
     """A loop that keeps each batch's logits must run on, since its peak comes at the end."""
     loop.evaluated += 1
@@ -95,33 +48,46 @@ def _evaluation_has_shown_all(iterator: Any, loop: Loop) -> bool:
         remaining = MOST_EVALUATED_BATCHES
     pile = (loop.allocated - before) * remaining
     if pile > NEGLIGIBLE_PILE and loop.evaluated == MOST_EVALUATED_BATCHES and not pace.is_managed:
-        message = f"Evaluation keeps more with each batch. The {remaining:,} that were not played would add {pile >> 20:,} MiB."
+        message = f"Evaluation keeps more with each batch. The {remaining:,} that were not played"
+        message += f" would add {pile >> 20:,} MiB."
         remarks.doubt("evaluation_piles_up", "evaluation", "memory was still growing in evaluation", message)
         return True
-    return pile <= NEGLIGIBLE_PILE and loop.evaluated == EVALUATED_BATCHES
+    # Before training has been seen, a script that failed for want of the rest would leave no figures.
+    is_safe = course.steps > 0 or loop.evaluated == MOST_EVALUATED_BATCHES or pace.is_managed
+    return pile <= NEGLIGIBLE_PILE and is_safe
+
+
+def _caller_expects_an_end() -> bool:
+    """A `for` loop does, and so does a library. The user's own next() may not."""
+    caller = next(each for each in call_sites.frames() if not each.f_code.co_filename.startswith(call_sites.PACKAGE))
+    is_users = call_sites.owner_of(caller.f_code.co_filename) is call_sites.Owner.USER
+    return not is_users or caller.f_code.co_code[caller.f_lasti] == dis.opmap["FOR_ITER"]
+
+
+def _doubt_too_few_samples(iterator: Any, samples: int) -> None:
+    rows = getattr(iterator._dataset, "num_rows", None)
+    if data_sets.made_up and isinstance(rows, int) and rows < samples and not course.is_evaluating():
+        message = f"The made-up data has {rows:,} samples, too few for a batch of {samples:,}."
+        remarks.doubt("short_batches", "longest batch", f"no batch had {samples:,} samples", message)
 
 
 def next_batch(original: Function, iterator: Any) -> Any:
     """In place of a DataLoader iterator's __next__."""
     loop: Loop = vars(iterator).setdefault("headroom_loop", Loop())
     is_evaluation = course.phase == "evaluate" and (loop.evaluated > 0 or loop.batches <= 2)
-    if is_evaluation and _evaluation_has_shown_all(iterator, loop):
-        raise StopIteration
-    if pace.ends_epoch and loop.batches > 0 and course.phase == "optimizer":
-        pace.ends_epoch = False
+    ends_evaluation = is_evaluation and _evaluation_has_shown_all(iterator, loop)
+    ends_epoch = pace.ends_epoch and loop.batches > 0 and course.phase == "optimizer"
+    if (ends_evaluation or ends_epoch) and _caller_expects_an_end():
+        pace.ends_epoch = pace.ends_epoch and not ends_epoch
+        pace.was_cut_short = not pace.is_managed and course.steps > 1
         raise StopIteration
     batch = original(iterator)
     loop.batches += 1
+    samples = getattr(iterator._index_sampler, "batch_size", None) or 1
     if loop.batches > 1:
-        _play_longest(batch, getattr(iterator._index_sampler, "batch_size", None) or 1)
+        batch = longest_batch.longest_like(batch, samples)
+    else:
+        _doubt_too_few_samples(iterator, samples)
     if (tensor := _main_tensor(batch)) is not None:
-        remarks.batch_shapes.setdefault(tuple(tensor.shape))
+        longest_batch.note_batch(tensor)
     return batch
-
-
-def note_model_input(_module: torch.nn.Module, args: tuple[Any, ...]) -> None:
-    """For a script without a DataLoader."""
-    if not torch.compiler.is_compiling() and not remarks.batch_shapes and course.is_between_passes():
-        for tensor in tensors_in(args)[:1]:
-            if tensor.is_cuda:
-                remarks.input_shapes.setdefault(tuple(tensor.shape))

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import NamedTuple
 
 
@@ -42,7 +42,8 @@ class Origin(NamedTuple):
         return f"{text} from {self.user.place()}" if self.user and self.user != self.inner else text
 
 
-_PLUMBING = (os.path.dirname(__file__), sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen", "<eval")
+PACKAGE = os.path.dirname(__file__)
+_PLUMBING = (PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen", "<eval")
 _TELLING_PARTS_OF_TORCH = ("/torch/optim/", "/torch/distributed/fsdp/", "/torch/nn/parallel/", "/torch/nn/utils/")
 
 
@@ -81,7 +82,18 @@ def user_frames() -> list[FrameType]:
     return [frame for frame in frames() if owner_of(frame.f_code.co_filename) is Owner.USER]
 
 
-def user_source() -> str:
-    """The text of the user's files that are on the stack, without comments."""
+def source_of(file: str) -> str:
+    """Without comments."""
+    return "".join(line.split("#")[0].rstrip("\n") + "\n" for line in linecache.getlines(file))
+
+
+def user_source(is_whole: bool = False) -> str:
+    """The text of the user's files that are on the stack, or of all that have been imported."""
     files = {frame.f_code.co_filename for frame in user_frames()}
-    return "\n".join(line.split("#")[0] for file in sorted(files) for line in linecache.getlines(file))
+    imported = [vars(each).get("__file__") for each in list(sys.modules.values()) if type(each) is ModuleType]
+    files |= {file for file in imported if is_whole and isinstance(file, str) and _is_users_module(file)}
+    return "".join(map(source_of, sorted(files)))
+
+
+def _is_users_module(file: str) -> bool:
+    return file.endswith(".py") and owner_of(file) is Owner.USER and not file.startswith(os.path.dirname(PACKAGE))

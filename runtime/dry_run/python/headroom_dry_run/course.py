@@ -25,6 +25,7 @@ class Course:
     def __init__(self) -> None:
         self.phase = "load"
         self.phases_seen: set[str] = set()
+        self.phases_after_a_step: set[str] = set()
         self.steps = 0  # that every optimizer in use has made
         self.passes = 0  # outermost calls of a model since the last update
         self.backward_passes = 0
@@ -49,6 +50,9 @@ class Course:
     def is_between_passes(self) -> bool:
         return not self._modules and self._backward_depth == 0
 
+    def has_updated(self, optimizer: int) -> bool:
+        return optimizer in self._updates
+
     def most_updates(self) -> int:
         return max(self._updates.values(), default=0)
 
@@ -69,6 +73,8 @@ class Course:
                 link.send("progress", text=words.get(phase, f"step {self.steps + 1}"))
         self.phase = phase
         self.phases_seen.add(phase)
+        if self.steps > 0:
+            self.phases_after_a_step.add(phase)
         self._end_of_backward = None
         self.mark()
 

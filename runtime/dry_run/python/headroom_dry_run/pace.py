@@ -7,18 +7,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from . import call_sites, remarks, report, settings
+from . import call_sites, remarks, report, settings, unplayed
 from .course import course
 
 _INTERVAL = re.compile(
     r"(eval|val|valid|validation|test|save|ckpt|checkpoint).*(interval|every|freq|_steps)", re.IGNORECASE
 )
 _EVALUATION_LENGTH = re.compile(r"(eval|val)_(iters|batches)$")
-_MENTIONS = {
-    "evaluate": ("evaluation", re.compile(r"\.eval\(\)|\.evaluate\(")),
-    "save": ("saving", re.compile(r"torch\.save\(|save_pretrained\(|save_file\(|\.save_state\(|save_checkpoint\(")),
-}
 SPARE_STEPS = 3  # for a script that evaluates or saves only after some epochs
+MOST_STEPS_FOR_AN_OPTIMIZER = 24  # to wait for one that steps only now and then, as a GAN's may
 MOST_PASSES_WITHOUT_UPDATE = 4096
 MOST_PASSES_AFTER_TRAINING = 64
 
@@ -54,26 +51,25 @@ class Pace:
     def __init__(self) -> None:
         self.is_managed = False  # by a framework's trainer, which is told when to evaluate, save and stop
         self.has_finished_training = False
-        self.was_cut_short = False  # the trainer returned early because it was told to, and the script went on
+        self.was_cut_short = False  # training or a loader was ended early, and the script has not trained since
         self.ends_epoch = False
         self._source = ""
+        self._due_since: int | None = None  # the update from which evaluation and saving are brought forward
         self._intervals: list[tuple[dict[str, Any], str, int]] = []
         self._has_shortened_evaluation = False
-
-    def missing_stages(self) -> list[str]:
-        """Those that the script has code for, and that have not been seen."""
-        missing = [stage for stage in _MENTIONS if stage not in course.phases_seen]
-        return [stage for stage in missing if _MENTIONS[stage][1].search(self._source)]
 
     def after_update(self) -> None:
         if self.is_managed:
             return
-        self._source = self._source or call_sites.user_source()
-        for names, name, value in self._intervals if not self.missing_stages() else ():
+        self._source = self._source or call_sites.user_source(is_whole=True)
+        for names, name, value in self._intervals if not unplayed.stages(self._source) else ():
             names[name] = value
-        if course.steps == settings.STEPS - 1:
+        # An epoch that ended early might never come to the step at which another optimizer begins.
+        is_due = course.most_updates() >= settings.STEPS - 1 and not unplayed.idle_optimizers()
+        if is_due and self._due_since is None:
+            self._due_since = course.most_updates()
             self._intervals = _lower_settings(_INTERVAL, 1)
-        self.ends_epoch = course.steps >= settings.STEPS - 1 and bool(self.missing_stages())
+        self.ends_epoch = is_due and bool(unplayed.stages(self._source))
 
     def before_pass(self) -> None:
         if self.is_managed:
@@ -86,18 +82,18 @@ class Pace:
             report.stop()
         if course.passes > MOST_PASSES_WITHOUT_UPDATE:
             self.stop()
-        if course.phase == "forward" and not self.has_finished_training:
-            has_shown_all = course.steps >= settings.STEPS and not self.missing_stages()
-            if has_shown_all or course.most_updates() >= (settings.STEPS + SPARE_STEPS) * (
-                1 if course.steps > 1 else 4
-            ):
-                self.stop()
+        if course.phase == "forward":
+            self.was_cut_short = False
+        if course.phase == "forward" and not self.has_finished_training and self._has_shown_all():
+            self.stop()
+
+    def _has_shown_all(self) -> bool:
+        if self._due_since is None or course.steps < 2:
+            return course.most_updates() >= settings.STEPS + MOST_STEPS_FOR_AN_OPTIMIZER
+        return course.most_updates() > self._due_since + (SPARE_STEPS if unplayed.stages(self._source) else 0)
 
     def stop(self) -> None:
-        for stage in self.missing_stages():
-            word = _MENTIONS[stage][0]
-            message = f"The script has code for {word}, which it had not reached after {course.steps} steps."
-            remarks.doubt("stage_not_reached", word, f"the dry run did not reach {word}", message)
+        unplayed.doubt_all(self._source)
         report.stop()
 
 

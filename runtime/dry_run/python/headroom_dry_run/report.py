@@ -109,7 +109,7 @@ def _closing_remarks() -> None:
     for call in null_gpu.unanswered_calls():
         message = f"The null GPU does not answer {call}. The script went on, perhaps by another way than on a real GPU."
         remarks.doubt("unanswered_call", "library call", f"{call} was not answered", message)
-    if course.steps < 2:
+    if course.steps < 2 and not any(finding["stops_the_run"] for finding in remarks.findings):
         what = "no optimizer step" if course.steps == 0 else "only one optimizer step"
         message = f"The command made {what}. Later steps hold the optimizer's state beside their activations."
         remarks.doubt("no_steady_step", "steady step", f"the command made {what}", message)

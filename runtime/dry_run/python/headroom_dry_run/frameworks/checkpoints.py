@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import zipfile
 from typing import Any
@@ -12,7 +13,7 @@ from torch.utils._pytree import tree_map_only
 from .. import null_gpu, patches
 from ..course import course
 from ..patches import Function
-from ..values.contents import MOST_FLOATS_ON_HOST, is_hollow
+from ..values.contents import MOST_FLOATS_ON_HOST, state_of
 
 LARGEST_REAL_PICKLE = 64 << 20
 
@@ -56,23 +57,29 @@ def _save(original: Function, value: Any, archive: Any, *args: Any, **options: A
     return original(value, HollowArchive(archive), *args, **options)
 
 
+def _save_anywhere(original: Function, obj: Any, f: Any, *args: Any, **options: Any) -> Any:
+    """A buffer or a stream cannot have holes, so each weight goes into it as one number with the weight's shape."""
+    if not isinstance(f, io.IOBase) or (f.seekable() and not isinstance(f, io.BytesIO)):
+        return original(obj, f, *args, **options)
+    sizes = []
+
+    def shrunk(tensor: torch.Tensor) -> torch.Tensor:
+        if type(tensor) is not torch.Tensor or tensor.numel() <= MOST_FLOATS_ON_HOST or state_of(tensor).has_values:
+            return tensor
+        sizes.append(tensor.nbytes)
+        return torch.zeros((), dtype=tensor.dtype, device="cpu").expand(tensor.shape)
+
+    small = tree_map_only(torch.Tensor, shrunk, obj)
+    if sizes and isinstance(f, io.BytesIO):
+        course.begin_save()
+        vars(f)["headroom_counted"] = torch.empty(sum(sizes), dtype=torch.uint8, device="cpu")
+    return original(small if sizes else obj, f, *args, **options)
+
+
 def adapt_pickles() -> None:
+    patches.around(torch, "save", _save_anywhere)
     patches.around(torch, "load", _load)
     patches.around(torch.serialization, "_save", _save)
-
-
-def _write_shard(original: Function, *args: Any, **options: Any) -> Any:
-    """Its stream cannot seek past a hole, so one number with the shard's shape is written."""
-
-    def hollow(value: Any) -> Any:
-        is_empty = isinstance(value, torch.Tensor) and is_hollow(value)
-        return value.new_zeros(()).expand(value.shape) if is_empty else value
-
-    return original(*map(hollow, args), **options)
-
-
-def adapt_shard_files(filesystem: Any) -> None:
-    patches.around(filesystem, "_write_item", _write_shard)
 
 
 def adapt_planner(planner: Any) -> None:

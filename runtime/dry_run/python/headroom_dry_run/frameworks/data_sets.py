@@ -121,5 +121,20 @@ def _load_dataset(original: Function, path: str, *args: Any, **options: Any) -> 
     return _make_up(sys.modules["datasets"], path, options.get("split"), bool(options.get("streaming")))
 
 
+def _select(original: Function, data: Any, indices: Any, *args: Any, **options: Any) -> Any:
+    """Made-up data is small, so what a script picks from it may lie past its end."""
+    if made_up and isinstance(indices, range) and indices and len(data) <= indices[-1]:
+        indices = [index % len(data) for index in indices[: len(data)]]
+    return original(data, indices, *args, **options)
+
+
+def _split(original: Function, data: Any, test_size: Any = None, train_size: Any = None, **options: Any) -> Any:
+    if made_up and sum(size for size in (test_size, train_size) if isinstance(size, int)) > len(data) // 2:
+        test_size, train_size = 0.25, None
+    return original(data, test_size, train_size, **options)
+
+
 def adapt(load: Any) -> None:
+    patches.around(load.Dataset, "select", _select)
+    patches.around(load.Dataset, "train_test_split", _split)
     patches.around(load, "load_dataset", _load_dataset)

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from .. import batches, launchers, link, models, null_gpu, patches, process_groups, remarks, report
+from .. import batches, launchers, link, longest_batch, models, null_gpu, patches, process_groups, remarks, report
+from ..call_sites import PACKAGE
 from ..course import course
 from ..pace import pace
 from ..patches import Function
@@ -21,7 +22,6 @@ from . import checkpoints, cuda_graphs
 OLDEST_RELEASE = "2.6"
 # Other kernels call these with a Python number that is held on the GPU, which PyTorch cannot hand to Python.
 _GIVEN_NUMBERS_ON_GPU = ("pow.Tensor_Tensor_out", "isin.Tensor_Tensor_out")
-_PACKAGE = os.path.dirname(patches.__file__)
 
 
 def _check_release() -> None:
@@ -65,8 +65,8 @@ def _follow_course() -> None:
     from torch.optim.optimizer import register_optimizer_step_pre_hook
 
     course.after_update, course.before_pass = pace.after_update, pace.before_pass
-    remarks.at_the_end.append(batches.doubt_short_batches)
-    module.register_module_forward_pre_hook(batches.note_model_input)
+    remarks.at_the_end.append(longest_batch.doubt_short_batches)
+    module.register_module_forward_pre_hook(longest_batch.note_model_input)
     module.register_module_forward_pre_hook(course.module_begins)
     module.register_module_forward_hook(course.module_ends, always_call=True)
     register_optimizer_step_pre_hook(course.optimizer_begins)
@@ -86,6 +86,25 @@ def _reset_peaks(original: Function, *args: Any) -> None:
     original(*args)
 
 
+def _without_cudnn(original: Function, *args: Any, **options: Any) -> Any:
+    """cuDNN keeps a recurrent layer's activations in a block that only a GPU can size."""
+    if recorder.is_on and torch.backends.cudnn.enabled:
+        message = "PyTorch's own recurrent kernels stood in for cuDNN's, which keep their activations differently."
+        remarks.doubt("recurrent_layers", "recurrent layers", "PyTorch's kernels stood in for cuDNN's", message)
+    with torch.backends.cudnn.flags(enabled=False):
+        return original(*args, **options)
+
+
+def _doubt_caught_failures() -> None:
+    """The null GPU never runs out, so the script has set a limit of its own."""
+    failures = sum(torch._C._cuda_memoryStats(device)["num_ooms"] for device in null_gpu.devices_used())
+    message = f"PyTorch ran out of memory {failures} times under the script's own limit, and the script went on."
+    if failures and course.steps == 0:
+        remarks.note("memory_fraction", message, "problem", stops_the_run=True)
+    elif failures:
+        remarks.doubt("memory_fraction", "memory fraction", "the script caught an out-of-memory error", message)
+
+
 def _hide_own_frames(error: BaseException | None) -> None:
     """Leaves the traceback that a real run would show, unless the fault is the dry run's own."""
     while error is not None:
@@ -94,10 +113,10 @@ def _hide_own_frames(error: BaseException | None) -> None:
             entries.append(entry)
             entry = entry.tb_next
         files = [each.tb_frame.f_code.co_filename for each in entries]
-        if files and not (files[-1].startswith(_PACKAGE) and files[-1] != operators.__file__):
+        if files and not (files[-1].startswith(PACKAGE) and files[-1] != operators.__file__):
             shown = None
             for each, file in reversed(list(zip(entries, files))):
-                if not file.startswith(_PACKAGE) and each.tb_frame.f_code.co_name != "redispatch":
+                if not file.startswith(PACKAGE) and each.tb_frame.f_code.co_name != "redispatch":
                     each.tb_next, shown = shown, each
             error.__traceback__ = shown
         error = error.__cause__ or error.__context__
@@ -109,10 +128,13 @@ def _on_uncaught_error(original: Function, kind: type, error: BaseException, _tr
     if isinstance(error, torch.OutOfMemoryError):  # the null GPU never runs out, so the script set a limit itself
         message = f"PyTorch ran out of memory under the script's own limit: {str(error).split('. ')[1]}."
         remarks.note("memory_fraction", message, "problem", stops_the_run=True)
+        remarks.at_the_end.remove(_doubt_caught_failures)
         report.stop()
     if pace.was_cut_short and isinstance(error, Exception):
-        message = f"The script raised {kind.__name__} after its training, perhaps because that was cut short."
-        remarks.doubt("died_after_training", "end of the script", f"it raised {kind.__name__} after training", message)
+        message = f"The script raised {kind.__name__}, perhaps because its training or evaluation was cut short."
+        remarks.doubt(
+            "died_after_training", "end of the script", f"it raised {kind.__name__} once it was cut short", message
+        )
         report.stop()
     for call in null_gpu.unanswered_calls():
         link.hint(f"The null GPU does not answer {call}.")
@@ -132,6 +154,7 @@ def _record() -> None:
     recorder.start_on_host()
     torch.cuda._lazy_call(_start_on_gpus)
     atexit.register(report.send)
+    remarks.at_the_end.append(_doubt_caught_failures)
     patches.around(sys, "excepthook", _on_uncaught_error)
     patches.around(torch._C, "_cuda_emptyCache", _empty_cache)
     patches.around(torch._C, "_cuda_resetPeakMemoryStats", _reset_peaks)
@@ -148,6 +171,9 @@ def adapt(_torch: Any) -> None:
     process_groups.install()
     checkpoints.adapt_pickles()
     cuda_graphs.adapt()
+    patches.around(torch.nn.RNNBase, "flatten_parameters", patches.skip)
+    for layer in (torch.nn.RNN, torch.nn.LSTM, torch.nn.GRU):
+        patches.around(layer, "forward", _without_cudnn)
     for owner in (torch.multiprocessing, sys.modules["torch.multiprocessing.spawn"]):
         patches.around(owner, "start_processes", launchers.start_processes)
 
