@@ -24,6 +24,7 @@ private slots:
     void initTestCase() {
         if (test::pythonEnvironment().isEmpty())
             QSKIP(test::noPythonReason);
+        qputenv("USE_HUB_KERNELS", "NO");
     }
 
     void neitherWeightsNorDataAreNeeded() {

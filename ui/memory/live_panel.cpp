@@ -94,7 +94,7 @@ void LivePanel::resizeEvent(QResizeEvent* /*event*/) {
 
 /// In a narrow window, shrinks the text columns in proportion and leaves the number columns at full width.
 void LivePanel::fitColumns() {
-    constexpr std::array words{24, 34, 27, 24, 0, 0, 24};
+    const std::array words{24, 34, namesAreLines_ ? 72 : 27, 24, 0, 0, 24};
     constexpr std::array figures{0, 0, 0, 0, 8, 9, 0};
     constexpr int marginCharacters = 8;
     const int character = fontMetrics().averageCharWidth();
@@ -124,6 +124,12 @@ void LivePanel::load() {
     const auto timeline = session_.prediction() ? session_.subject().timeline : nullptr;
     backToPeak_->setVisible(moment.has_value());
     title_->setText(moment ? tr("Live at the cursor") : tr("Live at the peak"));
+    // A recording's tensors are named after lines of code, which need more room.
+    const bool namesAreLines = timeline && session_.prediction()->source != TraceSource::Simulation;
+    if (std::exchange(namesAreLines_, namesAreLines) != namesAreLines) {
+        wordsShare_ = 0;
+        fitColumns();
+    }
     if (!timeline) {
         job_.cancel();
         return model_->setAllocations({});

@@ -44,6 +44,7 @@ private:
     QPushButton* backToPeak_;
     QSet<QString> opened_; ///< groups stay open from one moment and prediction to the next
     double wordsShare_ = 0;
+    bool namesAreLines_ = false;
     BackgroundJob job_{this};
 };
 

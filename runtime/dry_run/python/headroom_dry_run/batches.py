@@ -79,7 +79,7 @@ def next_batch(original: Function, iterator: Any) -> Any:
     ends_epoch = pace.ends_epoch and loop.batches > 0 and course.phase == "optimizer"
     if (ends_evaluation or ends_epoch) and _caller_expects_an_end():
         pace.ends_epoch = pace.ends_epoch and not ends_epoch
-        pace.was_cut_short = not pace.is_managed and course.steps > 1
+        pace.was_cut_short = not pace.is_managed and course.most_updates() > 1
         raise StopIteration
     batch = original(iterator)
     loop.batches += 1
