@@ -59,7 +59,8 @@ def _evaluation_has_shown_all(iterator: Any, loop: Loop) -> bool:
 
 def _caller_expects_an_end() -> bool:
     """A `for` loop does, and so does a library. The user's own next() may not."""
-    caller = next(each for each in call_sites.frames() if not each.f_code.co_filename.startswith(call_sites.PACKAGE))
+    outer = (each for each in call_sites.frames() if not each.f_code.co_filename.startswith(call_sites.PACKAGE))
+    caller = next(each for each in outer if each.f_code.co_name != "__next__")  # those only pass the end on
     is_users = call_sites.owner_of(caller.f_code.co_filename) is call_sites.Owner.USER
     return not is_users or caller.f_code.co_code[caller.f_lasti] == dis.opmap["FOR_ITER"]
 

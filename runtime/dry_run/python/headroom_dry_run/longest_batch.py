@@ -15,6 +15,7 @@ SHIFT = 2  # a loop may drop a token at each end to make its labels
 
 _token_lengths: set[int] = set()  # of batches, and of whatever reached an embedding
 _wanted_lengths: set[int] = set()
+_noted_passes: set[int] = set()
 _trained_shapes: set[tuple[int, ...]] = set()  # of one sample of each batch that was trained on
 
 
@@ -82,10 +83,14 @@ def note_model_input(module: torch.nn.Module, args: tuple[Any, ...]) -> None:
         return
     is_embedding = isinstance(module, torch.nn.Embedding)
     for tensor in tensors_in(args)[:1] if is_embedding or course.is_between_passes() else ():
-        if tensor.is_cuda and (_is_tokens(tensor) or not is_embedding):
+        if tensor.is_cuda and not is_embedding:
             remarks.input_shapes.setdefault(tuple(tensor.shape))
-            _token_lengths.update(tensor.shape[-1:] if _is_tokens(tensor) else ())
-            _trained_shapes.update([tuple(tensor.shape[1:])] if _is_tokens(tensor) and torch.is_grad_enabled() else ())
+        # Only a pass's first tokens: a decoder's and those of positions may have other lengths.
+        if _is_tokens(tensor) and torch.is_grad_enabled() and course.backward_passes not in _noted_passes:
+            _noted_passes.add(course.backward_passes)
+            remarks.input_shapes.setdefault(tuple(tensor.shape))
+            _token_lengths.add(tensor.shape[-1])
+            _trained_shapes.add(tuple(tensor.shape[1:]))
 
 
 def doubt_short_batches() -> None:

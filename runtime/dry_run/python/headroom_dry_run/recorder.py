@@ -195,7 +195,9 @@ class Recorder:
         self._free(address)  # only if another thread freed it while the history was being drained
         now, inner = self._now, origin.inner
         category = _MADE_TO_LAST.get(now.phase, "temporaries")
-        if category == "temporaries" and inner and any(part in inner.file for part in _SHARDING_CODE):
+        if category == "buffers" and inner is not None and inner == origin.user:  # such as the first batch
+            category = "temporaries"
+        elif category == "temporaries" and inner and any(part in inner.file for part in _SHARDING_CODE):
             category = "buffers" if now.phase != "optimizer" and _STAGING.search(inner.function) else category
         elif category == "temporaries" and (is_loss or (now.place is not None and now.place.is_head)):
             category = "logits"

@@ -18,13 +18,13 @@ _held: dict[int, list[int]] = {}
 
 
 def _begin(original: Function, graph: Any, pool: Any = None, *args: Any, **options: Any) -> None:
+    original(graph, pool, *args, **options)
     recorder.drain()
     shared = getattr(pool, "id", pool)
     recorder.pool = _pools.setdefault(tuple(shared), next(_numbers)) if shared else next(_numbers)
     recorder.release(_held.pop(recorder.pool, []))
     course.mark()
     graph.headroom_start = course.backward_passes, course.most_updates()
-    original(graph, pool, *args, **options)
 
 
 def _end(original: Function, graph: Any, *args: Any, **options: Any) -> None:
