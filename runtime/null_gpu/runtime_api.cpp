@@ -197,7 +197,9 @@ Status cudaMemcpyAsync(void* to, const void* from, std::size_t bytes) {
 }
 
 Status cudaFuncGetAttributes(void* attributes) {
-    const int version = cardOf(currentDevice()).major * 10 + cardOf(currentDevice()).minor;
+    // CUB refuses a version that it was not compiled for. From Ampere on, every build has its generation's first.
+    const Card& card = cardOf(currentDevice());
+    const int version = card.major * 10 + (card.major < 8 ? card.minor : 0);
     return give(static_cast<KernelAttributes*>(attributes),
                 KernelAttributes{.ptxVersion = version, .binaryVersion = version});
 }

@@ -182,6 +182,16 @@ private slots:
         QVERIFY(prediction["confidence"]["unchecked"].empty());
     }
 
+    void everyGenerationOfCardRuns() {
+        const Json prediction = dryRun({"--gpus", "1xt4+1xa10+1xrtx-4090+1xh100-80gb+1xb200+1xrtx-5090"},
+                                       {"python", test::dryRunScript("generations.py")})
+                                    .json();
+        QCOMPARE(prediction["devices"].size(), 6U);
+        for (const Json& device : prediction["devices"])
+            QVERIFY(device["peak_allocated_bytes"] > (128 * MiB).count());
+        QVERIFY(findingIn(prediction, "unanswered_call").isEmpty());
+    }
+
     void aGraphKeepsItsPool() {
         const test::ProgramResult result = dryRun({"--gpus", "t4"}, {"python", test::dryRunScript("graph.py")});
         QCOMPARE(result.exitCode, 1);
