@@ -183,9 +183,10 @@ private slots:
     }
 
     void everyGenerationOfCardRuns() {
-        const Json prediction = dryRun({"--gpus", "1xt4+1xa10+1xrtx-4090+1xh100-80gb+1xb200+1xrtx-5090"},
-                                       {"python", test::dryRunScript("generations.py")})
-                                    .json();
+        const Json prediction =
+            dryRun({"--steps", "8", "--gpus", "1xt4+1xa10+1xrtx-4090+1xh100-80gb+1xb200+1xrtx-5090"},
+                   {"python", test::dryRunScript("generations.py")})
+                .json();
         QCOMPARE(prediction["devices"].size(), 6U);
         for (const Json& device : prediction["devices"])
             QVERIFY(device["peak_allocated_bytes"] > (128 * MiB).count());
