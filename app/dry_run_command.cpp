@@ -6,7 +6,6 @@
 #include "core/configs/portable_trace.h"
 #include "core/evidence/dry_runs/limit_search.h"
 #include "core/plan/input_files.h"
-#include "core/plan/keys/limits.h"
 #include "core/prediction/text/prediction_json.h"
 #include "core/prediction/text/prediction_text.h"
 #include "core/reports/dry_run_of_plan.h"
@@ -32,8 +31,8 @@ Cluster hardwareToPlay(const Arguments& arguments) {
     } catch (const InputError& error) {
         throw InputError("--gpus", error.cause());
     }
-    if (const Json size = arguments.text("--host-memory"); arguments.has("--host-memory"))
-        cluster.hostMemory = JsonValue(&size, "--host-memory").size(limits::capacity);
+    if (arguments.has("--host-memory"))
+        cluster.hostMemory = givenHostMemory(arguments);
     return cluster;
 }
 

@@ -40,8 +40,7 @@ std::vector<GivenSetting> settingsAsAsked(const Arguments& arguments, HostMemory
         if (const std::string option = "--" + std::string(key); arguments.has(option))
             add({std::string(key), arguments.text(option), option});
     if (arguments.has("--host-memory") && hostMemory == HostMemoryOption::SetsThePlans) {
-        const Json size = arguments.text("--host-memory");
-        (void)JsonValue(&size, "--host-memory").size(limits::capacity); // so that a bad size is blamed on the option
+        (void)givenHostMemory(arguments); // so that a bad size is blamed on the option
         add({keys::hostMemory.text(), arguments.text("--host-memory"), "--host-memory"});
     }
     return settings;
@@ -63,6 +62,11 @@ bool isPlanFile(const std::filesystem::path& file) {
 }
 
 } // namespace
+
+Bytes givenHostMemory(const Arguments& arguments) {
+    const Json size = arguments.text("--host-memory");
+    return JsonValue(&size, "--host-memory").size(limits::capacity);
+}
 
 std::vector<Argument> withPlanArguments(const std::vector<Argument>& own) {
     using enum Argument::Kind;

@@ -8,6 +8,9 @@ namespace headroom {
 /// The files and options that describe a run, followed by the command's `own`. One of those replaces its namesake.
 std::vector<Argument> withPlanArguments(const std::vector<Argument>& own);
 
+/// The size given with --host-memory. Throws InputError naming that option.
+Bytes givenHostMemory(const Arguments& arguments);
+
 /// What --host-memory says.
 enum class HostMemoryOption : std::uint8_t { SetsThePlans, IsTheCommands };
 

@@ -4,7 +4,6 @@
 #include "core/base/error.h"
 #include "core/base/platform/text_file.h"
 #include "core/configs/portable_trace.h"
-#include "core/plan/keys/limits.h"
 #include "core/trace/trace_file.h"
 
 #include <nlohmann/json.hpp>
@@ -34,10 +33,10 @@ void checkTraceOutput(const Arguments& arguments) {
 }
 
 GivenRun onGivenHardware(GivenRun run, const Arguments& arguments) {
-    if (const Json size = arguments.text("--host-memory"); arguments.has("--host-memory")) {
+    if (arguments.has("--host-memory")) {
         if (run.trace->source == TraceSource::Snapshot)
             throw InputError("--host-memory", "cannot apply to a snapshot's trace, which records only GPUs");
-        (void)JsonValue(&size, "--host-memory").size(limits::capacity);
+        (void)givenHostMemory(arguments);
         run.document = run.document.with(keys::hostMemory, arguments.text("--host-memory"));
     }
     if (!arguments.has("--gpus"))

@@ -62,14 +62,15 @@ class Pace:
         if self.is_managed:
             return
         self._source = self._source or call_sites.user_source(is_whole=True)
-        for names, name, value in self._intervals if not unplayed.stages(self._source) else ():
+        lacks_stages = bool(unplayed.stages(self._source))
+        for names, name, value in () if lacks_stages else self._intervals:
             names[name] = value
         # An epoch that ended early might never come to the step at which another optimizer begins.
         is_due = course.most_updates() >= settings.STEPS - 1 and not unplayed.idle_optimizers()
         if is_due and self._due_since is None:
             self._due_since = course.most_updates()
             self._intervals = _lower_settings(_INTERVAL, 1)
-        self.ends_epoch = is_due and bool(unplayed.stages(self._source))
+        self.ends_epoch = is_due and lacks_stages
 
     def before_pass(self) -> None:
         if self.is_managed:

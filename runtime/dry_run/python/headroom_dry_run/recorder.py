@@ -74,8 +74,8 @@ class Recorder:
         self._now = Mark()
         self._counts: dict[int, int] = {}
         self._in_use: dict[int, int] = {}  # freed while a side stream uses them, by address
-        self._newly_in_use: list[int] = []
-        self._due: deque[tuple[int, int]] = deque()  # the last turn when each of those was freed, and its number
+        self._newly_in_use: list[tuple[int, int]] = []  # as address and number
+        self._due: deque[tuple[int, int, int]] = deque()  # the same, after the last turn when each was freed
         self._young: set[int] = set()
         self._young_in_module: set[int] = set()
         self._streams = {(0, 0): 0}  # a private pool shares no block, so it counts as a stream of its own
@@ -141,11 +141,11 @@ class Recorder:
 
     def _note_likely_reuses(self, recorded: int, awaited: int) -> None:
         """Streams seldom lag far behind each other, so a wait for one most likely covers earlier work on all."""
-        self._due.extend((recorded, number) for number in self._newly_in_use)
+        self._due.extend((recorded, address, number) for address, number in self._newly_in_use)
         self._newly_in_use.clear()
         while self._due and self._due[0][0] <= awaited:
-            number = self._due.popleft()[1]
-            if number in self._in_use.values():
+            _, address, number = self._due.popleft()
+            if self._in_use.get(address) == number:
                 self.stages[-1][1].append(["likely_reuse", number])
 
     def _enter(self, mark: Mark) -> None:
@@ -217,7 +217,7 @@ class Recorder:
         self._young_in_module.discard(number)
         if is_in_use:
             self._in_use[address] = number
-            self._newly_in_use.append(number)
+            self._newly_in_use.append((address, number))
         self.stages[-1][1].append(["free_in_use", number] if is_in_use else -1 - number)
 
     def _play_host(self, events: list[null_gpu.HostEvent]) -> None:
